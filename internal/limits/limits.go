@@ -1,0 +1,23 @@
+// Package limits holds the sizes past which agentstep refuses. docs/limits.md lists them for users.
+package limits
+
+const (
+	// Value bounds one request, file, tool result, model reply or resolved template.
+	Value = 16 << 20
+	// StepOutputs bounds the outputs of all the steps of one run together.
+	StepOutputs = 64 << 20
+	// InternalMessage bounds a message between services, which may hold several values.
+	InternalMessage = 256 << 20
+	// Page keeps a page of results under the 4 MiB that gRPC clients accept by default.
+	Page = 3 << 20
+	// Schema bounds the text of one JSON Schema.
+	Schema = 1 << 20
+	// Depth bounds the nesting of JSON and YAML.
+	Depth = 128
+	// NumberLength and ExponentDigits bound a JSON number, since exact arithmetic
+	// on 1e999999999 would not end.
+	NumberLength   = 1000
+	ExponentDigits = 3
+	// ToolsPerStep is the most tools that providers accept in one request.
+	ToolsPerStep = 128
+)

@@ -1,0 +1,104 @@
+// Package redact removes credentials from text that another system sent back.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agentstep/agentstep/internal/exactjson"
+)
+
+// Mark stands where a credential stood.
+const Mark = "[redacted]"
+
+// A value is taken for a credential unless its name says that it is ordinary data, which
+// results may rightly repeat. Very short values would match by chance and corrupt results.
+var (
+	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|pass|sig|cookie|session|credential`)
+	ordinaryName   = regexp.MustCompile(`(?i)^accept|^content-|^user-agent$|^prefer$|version|account|tenant|org|compan|project|workspace|store|region|environment|locale|lang|currency|format|fields|expand|include|referer|title|(^|[-_])id$`)
+)
+
+const (
+	shortestCredential = 6
+	shortestUnnamed    = 8
+)
+
+// Redactor knows the credentials of one connection or provider.
+type Redactor struct{ forms []string }
+
+// New collects the credentials in a base URL and in headers or query parameters.
+func New(baseURL string, settings ...map[string]string) *Redactor {
+	r := &Redactor{}
+	if base, err := url.Parse(baseURL); err == nil {
+		if base.User != nil {
+			password, _ := base.User.Password()
+			r.add("Basic "+base64.StdEncoding.EncodeToString([]byte(base.User.Username()+":"+password)), shortestCredential)
+		}
+		for segment := range strings.SplitSeq(base.Path, "/") {
+			// Webhook URLs carry their key in the path.
+			if len(segment) >= 20 && strings.ContainsAny(segment, "0123456789") && !uuid.MatchString(segment) {
+				r.add(segment, 0)
+			}
+		}
+	}
+	for _, values := range settings {
+		for name, value := range values {
+			if credentialName.MatchString(name) {
+				r.add(value, shortestCredential)
+			} else if !ordinaryName.MatchString(name) {
+				r.add(value, shortestUnnamed)
+			}
+		}
+	}
+	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	r.forms = slices.Compact(r.forms)
+	return r
+}
+
+var (
+	uuid = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	// The token of "Bearer x", and each value of "a=x; b=y".
+	innerSecret = regexp.MustCompile(`^\w+ +(\S+)$|[\w-]+="?([^\s;,"=]{8,}=*)`)
+)
+
+func (r *Redactor) add(value string, shortest int) {
+	secrets := []string{value}
+	for _, match := range innerSecret.FindAllStringSubmatch(value, -1) {
+		secrets = append(secrets, match[1], match[2])
+	}
+	if encoded, ok := strings.CutPrefix(value, "Basic "); ok {
+		if pair, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			user, password, _ := strings.Cut(string(pair), ":")
+			secrets = append(secrets, cmp.Or(password, user))
+		}
+	}
+	for _, secret := range secrets {
+		if secret == "" || len(secret) < shortest {
+			continue
+		}
+		quoted := exactjson.Quote(secret)
+		quoted = quoted[1 : len(quoted)-1]
+		r.forms = append(r.forms, secret, quoted, strings.ReplaceAll(quoted, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret))
+	}
+}
+
+// Text returns text without the credentials, plain or escaped for a URL or for JSON.
+func (r *Redactor) Text(text string) string {
+	for _, form := range r.forms {
+		text = strings.ReplaceAll(text, form, Mark)
+	}
+	return text
+}
+
+// Error describes a transport error without its URL, whose query may hold a key.
+func (r *Redactor) Error(err error) string {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return r.Text(err.Error())
+}

@@ -1,0 +1,111 @@
+// Package runstate folds a run's events into the Run that callers see. The agent and
+// runs services share it, so that they cannot disagree.
+package runstate
+
+import (
+	"fmt"
+	"math"
+
+	"google.golang.org/protobuf/proto"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+// Summarize folds one event into a summary: a Run without its output and steps.
+func Summarize(run *runsv1.Run, event *runsv1.Event) {
+	switch kind := event.GetKind().(type) {
+	case *runsv1.Event_RunStarted:
+		started := kind.RunStarted
+		run.Flow, run.Labels, run.RequestId = started.GetFlow(), started.GetLabels(), started.GetRequestId()
+		run.State, run.CreateTime = runsv1.State_STATE_RUNNING, event.GetTime()
+		run.Usage, run.Cost = &runsv1.Usage{}, &runsv1.Cost{Complete: true}
+	case *runsv1.Event_ModelReplied, *runsv1.Event_ModelFailed:
+		Charge(run.GetUsage(), run.GetCost(), event)
+	case *runsv1.Event_RunWaiting:
+		run.State, run.Pending = runsv1.State_STATE_WAITING, kind.RunWaiting.GetPending()
+	case *runsv1.Event_RunResumed:
+		run.State, run.Pending = runsv1.State_STATE_RUNNING, nil
+	case *runsv1.Event_RunEnded:
+		run.State, run.Error = kind.RunEnded.GetState(), kind.RunEnded.GetError()
+		run.Pending, run.EndTime = nil, event.GetTime()
+	}
+}
+
+// Charge adds the tokens and the cost of an event's model call to the totals.
+func Charge(usage *runsv1.Usage, cost *runsv1.Cost, event *runsv1.Event) {
+	used, spent := event.GetModelReplied().GetUsage(), event.GetModelReplied().GetCost()
+	if failed := event.GetModelFailed(); failed != nil {
+		used, spent = failed.GetUsage(), failed.GetCost()
+	}
+	usage.PromptTokens += used.GetPromptTokens()
+	usage.CachedTokens += used.GetCachedTokens()
+	usage.CacheWriteTokens += used.GetCacheWriteTokens()
+	usage.CompletionTokens += used.GetCompletionTokens()
+	usage.TotalTokens += used.GetTotalTokens()
+	if spent != nil {
+		cost.Usd = RoundUSD(cost.GetUsd() + spent.GetUsd())
+		cost.Complete = cost.GetComplete() && spent.GetComplete()
+	}
+}
+
+// RoundUSD drops binary noise. No price has digits below a millionth of a millionth.
+func RoundUSD(usd float64) float64 { return math.Round(usd*1e12) / 1e12 }
+
+// Outputs folds the events that carry outputs: StepEnded and RunEnded.
+type Outputs struct {
+	steps  exactjson.Object
+	output string
+}
+
+// Fold takes in the next event.
+func (o *Outputs) Fold(event *runsv1.Event) {
+	if output := event.GetStepEnded().GetOutput(); output != "" {
+		o.steps.Add(event.GetStep(), output)
+		o.output = output
+	}
+	if output := event.GetRunEnded().GetOutput(); output != "" {
+		o.output = output
+	}
+}
+
+// Run returns the whole Run for a summary.
+func (o *Outputs) Run(summary *runsv1.Run) *runsv1.Run {
+	run := proto.CloneOf(summary)
+	run.Steps = o.steps.String()
+	if run.GetState() == runsv1.State_STATE_SUCCEEDED {
+		run.Output = o.output
+	}
+	return run
+}
+
+// Ended reports whether a run in this state will never have another event.
+func Ended(state runsv1.State) bool {
+	return state == runsv1.State_STATE_SUCCEEDED || state == runsv1.State_STATE_FAILED || state == runsv1.State_STATE_CANCELLED
+}
+
+// Settled reports whether a run in this state has ended or waits.
+func Settled(state runsv1.State) bool { return Ended(state) || state == runsv1.State_STATE_WAITING }
+
+// The reasons for which a step or a run does not succeed.
+const (
+	SchemaMismatch      = "SCHEMA_MISMATCH"
+	RoundLimit          = "ROUND_LIMIT"
+	Truncated           = "TRUNCATED"
+	Refused             = "REFUSED"
+	UnresolvedReference = "UNRESOLVED_REFERENCE"
+	ProviderError       = "PROVIDER_ERROR"
+	ContextOverflow     = "CONTEXT_OVERFLOW"
+	Timeout             = "TIMEOUT"
+	ToolError           = "TOOL_ERROR"
+	ConnectionNotFound  = "CONNECTION_NOT_FOUND"
+	LimitExceeded       = "LIMIT_EXCEEDED"
+	Cancelled           = "CANCELLED"
+	Internal            = "INTERNAL"
+)
+
+// Failure builds a failure.
+func Failure(reason, format string, args ...any) *runsv1.Failure {
+	return &runsv1.Failure{Reason: reason, Message: problem.Shorten(fmt.Sprintf(format, args...), 4000)}
+}

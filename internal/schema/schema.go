@@ -1,0 +1,182 @@
+// Package schema checks values against users' JSON Schemas, with exact numbers.
+// It never loads a schema from a file or a URL.
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dlclark/regexp2"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+// Schema is a compiled schema, safe for concurrent use.
+type Schema struct {
+	// JSON is the schema as its author wrote it.
+	JSON     string
+	compiled *jsonschema.Schema
+}
+
+const location = "agentstep:///schema"
+
+// Compile returns the schema, or its problems at paths inside it.
+func Compile(text string) (*Schema, problem.List) {
+	var problems problem.List
+	if len(text) > limits.Schema {
+		problems.Add("", "the schema is larger than the limit of %d MiB", limits.Schema>>20)
+		return nil, problems
+	}
+	compiled, err := compile(text)
+	if err == nil {
+		if problems = misspeltKeywords(text); problems != nil {
+			return nil, problems
+		}
+		return &Schema{JSON: text, compiled: compiled}, nil
+	}
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		if failure, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
+			for _, p := range describe(failure, &exactjson.Node{JSON: text}) {
+				problems.Add(problem.Path(p.GetField()), "not a valid JSON Schema: %s", p.GetMessage())
+			}
+			return nil, problems
+		}
+	}
+	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		problems.Add("", "the schema refers to %q; only references inside it (#/...) are followed", strings.TrimPrefix(load.URL, "agentstep:///"))
+	} else {
+		problems.Add("", "not a valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
+	}
+	return nil, problems
+}
+
+// CompileObject is Compile for a schema whose root must describe an object.
+func CompileObject(text string) (*Schema, problem.List) {
+	s, problems := Compile(text)
+	if s == nil {
+		return nil, problems
+	}
+	root := s.compiled
+	for hops := 0; root.Types == nil && root.Ref != nil && hops < limits.Depth; hops++ {
+		root = root.Ref
+	}
+	if root.Types == nil && root.Properties != nil || root.Types != nil && slices.Equal(root.Types.ToStrings(), []string{"object"}) {
+		return s, nil
+	}
+	problems.Add("type", "the root of this schema must have type: object")
+	return nil, problems
+}
+
+func compile(text string) (*jsonschema.Schema, error) {
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(compilePattern)
+	compiler.AssertFormat()
+	if err := compiler.AddResource(location, document); err != nil {
+		return nil, err
+	}
+	return compiler.Compile(location)
+}
+
+// compilePattern prefers Go's linear-time engine. Look-around needs one that backtracks.
+func compilePattern(pattern string) (jsonschema.Regexp, error) {
+	if linear, err := regexp.Compile(pattern); err == nil {
+		return linear, nil
+	}
+	compiled, err := regexp2.Compile(pattern, regexp2.ECMAScript)
+	if err != nil {
+		return nil, err
+	}
+	compiled.MatchTimeout = 250 * time.Millisecond
+	return backtracking{compiled}, nil
+}
+
+type backtracking struct{ *regexp2.Regexp }
+
+func (b backtracking) MatchString(text string) bool {
+	matched, err := b.Regexp.MatchString(text)
+	return matched && err == nil
+}
+
+// Validate returns how a clean JSON value misses the schema, at paths inside the value.
+func (s *Schema) Validate(value string) problem.List {
+	return describe(s.check(value), &exactjson.Node{JSON: value})
+}
+
+func (s *Schema) check(value string) *jsonschema.ValidationError {
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(value))
+	if err != nil {
+		return &jsonschema.ValidationError{ErrorKind: &kind.InvalidJsonValue{Value: value}}
+	}
+	failure, _ := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(document))
+	return failure
+}
+
+var english = message.NewPrinter(language.English)
+
+// describe lists the innermost causes of a failure, in a stable order.
+func describe(failure *jsonschema.ValidationError, root *exactjson.Node) problem.List {
+	if failure == nil {
+		return nil
+	}
+	var problems problem.List
+	causes := leaves(failure, nil)
+	slices.SortStableFunc(causes, func(a, b *jsonschema.ValidationError) int {
+		return slices.Compare(a.InstanceLocation, b.InstanceLocation)
+	})
+	for _, cause := range causes {
+		if problems.Full() {
+			break
+		}
+		problems.Add(problem.PathIn(root, cause.InstanceLocation), "%s", explain(cause))
+	}
+	return problems
+}
+
+func leaves(failure *jsonschema.ValidationError, found []*jsonschema.ValidationError) []*jsonschema.ValidationError {
+	if len(failure.Causes) == 0 || isChoice(failure) {
+		return append(found, failure)
+	}
+	for _, cause := range failure.Causes {
+		found = leaves(cause, found)
+	}
+	return found
+}
+
+func isChoice(failure *jsonschema.ValidationError) bool {
+	switch failure.ErrorKind.(type) {
+	case *kind.AnyOf, *kind.OneOf:
+		return len(failure.Causes) > 0
+	}
+	return false
+}
+
+func explain(failure *jsonschema.ValidationError) string {
+	if !isChoice(failure) {
+		return failure.ErrorKind.LocalizedString(english)
+	}
+	var alternatives []string
+	for _, branch := range failure.Causes {
+		first := leaves(branch, nil)[0]
+		text := explain(first)
+		if inner := first.InstanceLocation[min(len(failure.InstanceLocation), len(first.InstanceLocation)):]; len(inner) > 0 {
+			text = fmt.Sprintf("%s: %s", strings.Join(inner, "."), text)
+		}
+		alternatives = append(alternatives, text)
+	}
+	return strings.Join(alternatives, ", or ")
+}

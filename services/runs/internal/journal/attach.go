@@ -1,0 +1,138 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+// attachment is the stream of one worker.
+type attachment struct {
+	hello *runsv1.Hello
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	// reminded is set once the worker has been told of the runs that it already owns.
+	reminded atomic.Bool
+
+	mu     sync.Mutex
+	outbox *runsv1.AttachResponse
+	posted chan struct{}
+}
+
+// post queues news without waiting, so that a slow worker cannot hold up the writer.
+func (a *attachment) post(receipt *runsv1.Receipt, assignment *runsv1.Assignment) {
+	a.mu.Lock()
+	if a.outbox == nil {
+		a.outbox = &runsv1.AttachResponse{}
+	}
+	if receipt != nil {
+		a.outbox.Receipts = append(a.outbox.Receipts, receipt)
+	}
+	if assignment != nil {
+		a.outbox.Assignments = append(a.outbox.Assignments, assignment)
+	}
+	a.mu.Unlock()
+	signal(a.posted)
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
+
+// Serve handles one worker's stream until it ends.
+func (j *Journal) Serve(stream runsv1.JournalService_AttachServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if first.GetHello().GetWorker() == "" {
+		return problem.At("hello.worker", "the first message must name the worker")
+	}
+	// The empty first answer tells the worker that it is attached.
+	a := &attachment{hello: first.GetHello(), outbox: &runsv1.AttachResponse{}, posted: make(chan struct{}, 1)}
+	a.ctx, a.end = context.WithCancelCause(stream.Context())
+	defer a.end(nil)
+	j.attach(a)
+	defer j.detach(a)
+	go func() { a.end(j.receive(a, stream)) }()
+	for {
+		a.mu.Lock()
+		news := a.outbox
+		a.outbox = nil
+		a.mu.Unlock()
+		if news != nil {
+			if err := stream.Send(news); err != nil {
+				a.end(io.EOF)
+			}
+		}
+		select {
+		case <-a.posted:
+		case <-a.ctx.Done():
+			if cause := context.Cause(a.ctx); !errors.Is(cause, io.EOF) {
+				return cause
+			}
+			return nil
+		}
+	}
+}
+
+func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServer) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		for _, one := range request.GetAppends() {
+			if one.GetSummary().GetId() == "" || len(one.GetEvents()) == 0 {
+				return problem.At("appends", "an append needs a run and an event")
+			}
+		}
+		select {
+		case j.batches <- batch{a, request.GetAppends()}:
+		case <-a.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (j *Journal) attach(a *attachment) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	worker := a.hello.GetWorker()
+	if old := j.attached[worker]; old != nil {
+		old.end(problem.Status(codes.Aborted, "REPLACED", "the worker attached again"))
+	}
+	j.attached[worker] = a
+	delete(j.leftAt, worker)
+	signal(j.sweeps)
+}
+
+func (j *Journal) detach(a *attachment) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if worker := a.hello.GetWorker(); j.attached[worker] == a {
+		delete(j.attached, worker)
+		j.leftAt[worker] = time.Now()
+		signal(j.sweeps)
+	}
+}
+
+// tell posts news to a worker, if it is attached. One that is not finds out when it returns.
+func (j *Journal) tell(worker string, receipt *runsv1.Receipt, assignment *runsv1.Assignment) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if a := j.attached[worker]; a != nil {
+		a.post(receipt, assignment)
+	}
+}

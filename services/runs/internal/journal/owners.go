@@ -1,0 +1,135 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/services/runs/internal/store"
+)
+
+var errLeaveAlone = errors.New("leave the run as it is")
+
+// seize changes a run's owner, and tells the old one, the new one and any watchers.
+func (j *Journal) seize(ctx context.Context, tenant, id, owner string, decide func(store.Head) (*runsv1.Event, error)) error {
+	// A caller that gives up midway must not leave a change that nobody is told of.
+	before, err := j.store.Seize(context.WithoutCancel(ctx), tenant, id, owner, decide)
+	if errors.Is(err, errLeaveAlone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	j.tell(before.Owner, &runsv1.Receipt{RunId: id, Epoch: before.Epoch, Result: &runsv1.Receipt_Lost{Lost: true}}, nil)
+	j.tell(owner, nil, &runsv1.Assignment{RunId: id, Epoch: before.Epoch + 1})
+	j.changes.announce(id)
+	return nil
+}
+
+// Cancel ends a run, unless it has ended.
+func (j *Journal) Cancel(ctx context.Context, tenant, id string) error {
+	return j.seize(ctx, tenant, id, "", func(head store.Head) (*runsv1.Event, error) {
+		if runstate.Ended(head.Summary.GetState()) {
+			return nil, errLeaveAlone
+		}
+		return &runsv1.Event{Time: timestamppb.Now(), Kind: &runsv1.Event_RunEnded{RunEnded: &runsv1.RunEnded{
+			State: runsv1.State_STATE_CANCELLED,
+			Error: runstate.Failure(runstate.Cancelled, "the run was cancelled"),
+		}}}, nil
+	})
+}
+
+// Resume records a decision that a run waits for, and gives the run to a worker.
+func (j *Journal) Resume(ctx context.Context, tenant, id, worker string, resumed *runsv1.RunResumed) error {
+	return j.seize(ctx, tenant, id, worker, func(head store.Head) (*runsv1.Event, error) {
+		pending := head.Summary.GetPending()
+		i := slices.IndexFunc(pending, func(p *runsv1.Pending) bool { return p.GetId() == resumed.GetPendingId() })
+		if i < 0 {
+			return nil, problem.Status(codes.FailedPrecondition, "NOT_PENDING", "run %s is not waiting for %q", id, resumed.GetPendingId())
+		}
+		return &runsv1.Event{Time: timestamppb.Now(), Step: pending[i].GetStep(), Kind: &runsv1.Event_RunResumed{RunResumed: resumed}}, nil
+	})
+}
+
+// sweepLoop looks for runs without an owner when a worker comes or goes, and again when
+// a worker's time to return is up. An idle journal does nothing.
+func (j *Journal) sweepLoop(ctx context.Context) {
+	var again <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-j.sweeps:
+		case <-again:
+		}
+		again = nil
+		unsettled, err := j.sweep(ctx)
+		if err != nil && ctx.Err() == nil {
+			j.log.Error("cannot hand over unfinished runs", "error", err)
+		}
+		if unsettled || err != nil {
+			again = time.After(250 * time.Millisecond)
+		}
+	}
+}
+
+// sweep reports whether some worker may yet return.
+func (j *Journal) sweep(ctx context.Context) (unsettled bool, err error) {
+	j.mu.Lock()
+	arrivals := slices.Collect(maps.Values(j.attached))
+	j.mu.Unlock()
+	runs, err := j.store.Unfinished(ctx)
+	if err != nil {
+		return false, err
+	}
+	// Read after the runs, so that the owner of every run in them is known.
+	j.mu.Lock()
+	maps.DeleteFunc(j.leftAt, func(_ string, at time.Time) bool { return time.Since(at) >= j.takeoverAfter })
+	attached, away := maps.Clone(j.attached), maps.Clone(j.leftAt)
+	j.mu.Unlock()
+	justStarted := time.Since(j.started) < j.takeoverAfter
+
+	var takers []string
+	for worker, a := range attached {
+		if a.hello.GetTakesRuns() {
+			takers = append(takers, worker)
+		}
+	}
+	for i, run := range runs {
+		_, mayReturn := away[run.Owner]
+		switch owner := attached[run.Owner]; {
+		case owner != nil:
+			// Its last stream may have broken with this assignment on the way.
+			if !owner.reminded.Load() {
+				owner.post(nil, &runsv1.Assignment{RunId: run.ID, Epoch: run.Epoch})
+			}
+		case !mayReturn && !justStarted && len(takers) > 0:
+			if err := j.handOver(ctx, run, takers[i%len(takers)]); err != nil {
+				return false, err
+			}
+		}
+	}
+	for _, a := range arrivals {
+		a.reminded.Store(true)
+	}
+	return justStarted || len(away) > 0, nil
+}
+
+func (j *Journal) handOver(ctx context.Context, run store.Unfinished, worker string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return j.seize(ctx, run.Tenant, run.ID, worker, func(head store.Head) (*runsv1.Event, error) {
+		if head.Epoch != run.Epoch || runstate.Settled(head.Summary.GetState()) {
+			return nil, errLeaveAlone
+		}
+		return nil, nil
+	})
+}

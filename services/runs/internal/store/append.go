@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/runstate"
+)
+
+const (
+	insertRun = iota
+	insertPlan
+	insertEvent
+	advanceRun
+	settleRun
+)
+
+// Both updates prove ownership. Only the second touches the state, and so its index.
+var statements = [...]string{
+	insertRun: `INSERT INTO runs (id, tenant, flow, state, epoch, owner, last_sequence, plan_digest, request_id, request_digest, summary)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?) ON CONFLICT DO NOTHING`,
+	insertPlan:  `INSERT INTO plans (tenant, digest, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`,
+	insertEvent: `INSERT INTO events (tenant, run_id, sequence, kind, body) VALUES (?, ?, ?, ?, ?)`,
+	advanceRun: `UPDATE runs SET last_sequence = ?1, summary = ?2
+		WHERE id = ?3 AND tenant = ?4 AND epoch = ?5 AND last_sequence = ?6 AND state = ?7`,
+	settleRun: `UPDATE runs SET last_sequence = ?1, summary = ?2, state = ?7
+		WHERE id = ?3 AND tenant = ?4 AND epoch = ?5 AND last_sequence = ?6 AND state = 2`,
+}
+
+// Append is one append and who sent it.
+type Append struct {
+	*runsv1.Append
+	Tenant, Worker string
+}
+
+// Commit stores appends in one transaction and returns a receipt for each, in order.
+// Each has a summary and at least one event.
+func (s *Store) Commit(ctx context.Context, appends []Append) ([]*runsv1.Receipt, error) {
+	receipts := make([]*runsv1.Receipt, len(appends))
+	err := s.write(ctx, func(w *writer) (err error) {
+		for i, a := range appends {
+			if receipts[i], err = w.append(ctx, a); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return receipts, err
+}
+
+// writer is one transaction.
+type writer struct {
+	store  *Store
+	tx     *sql.Tx
+	bound  [len(statements)]*sql.Stmt
+	buffer []byte
+}
+
+func (s *Store) write(ctx context.Context, change func(*writer) error) error {
+	return s.db.Write(ctx, func(tx *sql.Tx) error { return change(&writer{store: s, tx: tx}) })
+}
+
+func (w *writer) exec(ctx context.Context, statement int, args ...any) (changed bool, err error) {
+	if w.bound[statement] == nil {
+		w.bound[statement] = w.tx.StmtContext(ctx, w.store.prepared[statement])
+	}
+	result, err := w.bound[statement].ExecContext(ctx, args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+// encode returns bytes that are valid until its next call.
+func (w *writer) encode(message proto.Message) (encoded []byte, err error) {
+	w.buffer, err = proto.MarshalOptions{}.MarshalAppend(w.buffer[:0], message)
+	return w.buffer, err
+}
+
+func (w *writer) append(ctx context.Context, a Append) (*runsv1.Receipt, error) {
+	run, events := a.GetSummary(), a.GetEvents()
+	before, last := events[0].GetSequence()-1, events[len(events)-1].GetSequence()
+	receipt := &runsv1.Receipt{RunId: run.GetId(), Epoch: a.GetEpoch(), Result: &runsv1.Receipt_Committed{Committed: last}}
+	summary, err := w.encode(run)
+	if err != nil {
+		return nil, err
+	}
+	var accepted bool
+	if creation := a.GetCreation(); creation != nil {
+		accepted, err = w.exec(ctx, insertRun, run.GetId(), a.Tenant, run.GetFlow(), int64(run.GetState()), a.GetEpoch(), a.Worker,
+			last, creation.GetPlanDigest(), run.GetRequestId(), creation.GetRequestDigest(), summary)
+		if accepted {
+			_, err = w.exec(ctx, insertPlan, a.Tenant, creation.GetPlanDigest(), creation.GetPlan())
+		}
+	} else {
+		update := advanceRun
+		if runstate.Settled(run.GetState()) {
+			update = settleRun
+		}
+		accepted, err = w.exec(ctx, update, last, summary, run.GetId(), a.Tenant, a.GetEpoch(), before, int64(run.GetState()))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !accepted {
+		return receipt, w.explainRefusal(ctx, a, receipt)
+	}
+	for _, event := range events {
+		if err := w.insertEvent(ctx, a.Tenant, run.GetId(), event); err != nil {
+			return nil, err
+		}
+	}
+	return receipt, nil
+}
+
+// explainRefusal amends the receipt, unless the append is a resend of what is stored.
+func (w *writer) explainRefusal(ctx context.Context, a Append, receipt *runsv1.Receipt) error {
+	head, err := readHead(ctx, w.tx, a.Tenant, receipt.GetRunId())
+	switch {
+	case errors.Is(err, ErrNotFound) && a.GetCreation() != nil:
+		earlier, err := findRequest(ctx, w.tx, a.Tenant, a.GetSummary().GetRequestId())
+		receipt.Result = &runsv1.Receipt_Duplicate{Duplicate: earlier}
+		return err
+	case err != nil && !errors.Is(err, ErrNotFound):
+		return err
+	case head.Epoch != a.GetEpoch() || head.LastSequence < receipt.GetCommitted():
+		receipt.Result = &runsv1.Receipt_Lost{Lost: true}
+	}
+	return nil
+}
+
+func (w *writer) insertEvent(ctx context.Context, tenant, runID string, event *runsv1.Event) error {
+	body, err := w.encode(event)
+	if err != nil {
+		return err
+	}
+	_, err = w.exec(ctx, insertEvent, tenant, runID, event.GetSequence(), kindOf(event), body)
+	return err
+}
+
+func kindOf(event *runsv1.Event) protoreflect.FieldNumber {
+	message := event.ProtoReflect()
+	if field := message.WhichOneof(message.Descriptor().Oneofs().Get(0)); field != nil {
+		return field.Number()
+	}
+	return 0
+}
+
+// Seize starts a new epoch under a new owner, which fences the old one. decide sees the
+// run as it is and may refuse, or give an event to add. Seize returns the head before.
+func (s *Store) Seize(ctx context.Context, tenant, id, owner string, decide func(Head) (*runsv1.Event, error)) (before Head, err error) {
+	err = s.write(ctx, func(w *writer) error {
+		if before, err = readHead(ctx, w.tx, tenant, id); err != nil {
+			return err
+		}
+		event, err := decide(before)
+		if err != nil {
+			return err
+		}
+		run, last := proto.CloneOf(before.Summary), before.LastSequence
+		if event != nil {
+			last++
+			event.Sequence = last
+			runstate.Summarize(run, event)
+			if err := w.insertEvent(ctx, tenant, id, event); err != nil {
+				return err
+			}
+		}
+		summary, err := w.encode(run)
+		if err != nil {
+			return err
+		}
+		_, err = w.tx.ExecContext(ctx, `UPDATE runs SET epoch = epoch + 1, owner = ?, state = ?, last_sequence = ?, summary = ? WHERE id = ?`,
+			owner, int64(run.GetState()), last, summary, id)
+		return err
+	})
+	return before, err
+}

@@ -1,0 +1,68 @@
+// Package runs is the service that stores each run as a journal of events, with the
+// definitions that it pinned. It shows only what is on disk, and calls no other service.
+package runs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/services/runs/internal/journal"
+	"github.com/agentstep/agentstep/services/runs/internal/store"
+)
+
+// Config configures the service.
+type Config struct {
+	// DataDir is the folder of runs.db.
+	DataDir string
+	// TakeoverAfter is how long an agent process may be detached before its runs move.
+	// Too short, and a broken stream repeats the model calls in flight. Zero suits a
+	// service whose only agent is in its own process.
+	TakeoverAfter time.Duration
+	Log           *slog.Logger
+}
+
+// Service is the runs service.
+type Service struct {
+	store   *store.Store
+	journal *journal.Journal
+}
+
+// New opens the database and starts the writer.
+func New(ctx context.Context, config Config) (*Service, error) {
+	s, err := store.Open(ctx, filepath.Join(config.DataDir, "runs.db"))
+	if err != nil {
+		return nil, err
+	}
+	return &Service{s, journal.Start(s, config.TakeoverAfter, config.Log)}, nil
+}
+
+// Register adds the public API to a server.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	runsv1.RegisterRunsServiceServer(server, &runsServer{Service: s})
+}
+
+// RegisterInternal adds the API that only the agent service may use.
+func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
+	runsv1.RegisterJournalServiceServer(server, &journalServer{Service: s})
+}
+
+// Close stops the writer and closes the database.
+func (s *Service) Close() error {
+	s.journal.Close()
+	return s.store.Close()
+}
+
+func describe(err error, runID string) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return problem.Status(codes.NotFound, "RUN_NOT_FOUND", "there is no run %q", runID)
+	}
+	return err
+}

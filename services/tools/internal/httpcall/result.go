@@ -1,0 +1,57 @@
+package httpcall
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/outbound"
+	"github.com/agentstep/agentstep/internal/redact"
+)
+
+// readResult returns a response as clean JSON without credentials. Text becomes a JSON string.
+func readResult(response *http.Response, redactor *redact.Redactor) (string, error) {
+	body, err := outbound.ReadBody(response)
+	if err != nil {
+		return "", err
+	}
+	mediaType, parameters, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if charset := parameters["charset"]; charset != "" && !strings.EqualFold(charset, "utf-8") {
+		encoding, err := htmlindex.Get(charset)
+		if err == nil {
+			body, err = encoding.NewDecoder().Bytes(body)
+		}
+		if err != nil {
+			return "", errors.New("the response's character set is not supported")
+		}
+	}
+	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); len(bytes.TrimSpace(body)) == 0 {
+		return "null", nil
+	}
+	result, err := exactjson.Clean(body)
+	switch {
+	case err == nil:
+		// Clean has undone any escapes that would hide a credential.
+		redacted := redactor.Text(result)
+		if redacted == result {
+			return result, nil
+		}
+		if result, err = exactjson.Clean(redacted); err != nil {
+			return exactjson.Quote(redacted), nil //nolint:nilerr // the credential was a bare number
+		}
+		return result, nil
+	case !utf8.Valid(body):
+		return "", errors.New("the response is neither JSON nor UTF-8 text")
+	case strings.HasSuffix(mediaType, "json") && response.StatusCode < http.StatusMultipleChoices:
+		return "", fmt.Errorf("the response's JSON cannot be read: %w", err)
+	default:
+		return exactjson.Quote(redactor.Text(string(body))), nil
+	}
+}

@@ -1,0 +1,60 @@
+package vault
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	keyBytes  = 32
+	keyAdvice = "restore secret.key or set AGENTSTEP_SECRET_KEY, or delete tools.db and apply the config again"
+)
+
+// ParseKey reads a key written as hex digits.
+func ParseKey(text string) ([]byte, error) {
+	key, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(key) != keyBytes {
+		return nil, fmt.Errorf("a secret key must be %d hex digits", 2*keyBytes)
+	}
+	return key, nil
+}
+
+func keyFromFile(path string, mayCreate bool) ([]byte, error) {
+	text, err := os.ReadFile(filepath.Clean(path))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && mayCreate:
+		return createKeyFile(path)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("the stored credentials are encrypted, and %s is missing; %s", path, keyAdvice)
+	case err != nil:
+		return nil, err
+	}
+	key, err := ParseKey(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return key, nil
+}
+
+// createKeyFile renames a finished file into place, so that a crash leaves no half key.
+func createKeyFile(path string) ([]byte, error) {
+	key := make([]byte, keyBytes)
+	if _, err := rand.Read(key); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "secret.*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	_, err = fmt.Fprintf(file, "%x\n", key)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return nil, errors.Join(err, os.Remove(file.Name()))
+	}
+	return key, os.Rename(file.Name(), path)
+}

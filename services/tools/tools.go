@@ -1,0 +1,113 @@
+// Package tools is the service that calls tools on the right account. It alone holds
+// credentials and the key that encrypts them, and it calls no other service.
+package tools
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
+	"github.com/agentstep/agentstep/services/tools/internal/vault"
+)
+
+// Config configures the service.
+type Config struct {
+	// DataDir is the folder of tools.db.
+	DataDir string
+	// SecretKey encrypts what is stored; see ParseSecretKey. Default: secret.key in
+	// DataDir, made on first use, which protects a copy of the database but not of the folder.
+	SecretKey []byte
+}
+
+// ParseSecretKey reads a key of 64 hex digits.
+func ParseSecretKey(text string) ([]byte, error) { return vault.ParseKey(text) }
+
+// Service is the tools service.
+type Service struct {
+	vault   *vault.Vault
+	caller  *httpcall.Caller
+	current atomic.Pointer[contents]
+	putting sync.Mutex
+}
+
+// New opens the database and loads the catalog.
+func New(ctx context.Context, config Config) (*Service, error) {
+	v, err := vault.Open(ctx, config.DataDir, config.SecretKey)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := v.Load(ctx, tenant.Default)
+	if err != nil {
+		return nil, errors.Join(err, v.Close())
+	}
+	stored, err := decode(entries)
+	if err != nil {
+		return nil, errors.Join(err, v.Close())
+	}
+	s := &Service{vault: v, caller: httpcall.NewCaller()}
+	s.current.Store(stored)
+	return s, nil
+}
+
+// Register adds the public API to a server.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	toolsv1.RegisterToolsServiceServer(server, &toolsServer{Service: s})
+}
+
+// RegisterInternal adds the API that only the agent service may use.
+func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
+	toolsv1.RegisterVaultServiceServer(server, &vaultServer{Service: s})
+}
+
+// Close closes the database.
+func (s *Service) Close() error {
+	s.caller.Close()
+	return s.vault.Close()
+}
+
+type toolsServer struct {
+	toolsv1.UnimplementedToolsServiceServer
+	*Service
+}
+
+func (s *toolsServer) GetCatalog(context.Context, *toolsv1.GetCatalogRequest) (*toolsv1.Catalog, error) {
+	return s.current.Load().catalog.Public, nil
+}
+
+func (s *toolsServer) MapConnections(_ context.Context, request *toolsv1.MapConnectionsRequest) (*toolsv1.MapConnectionsResponse, error) {
+	catalog := s.current.Load().catalog
+	chosen := map[string]string{}
+	for _, service := range slices.Concat(slices.Sorted(maps.Keys(request.GetConnections())), request.GetServices()) {
+		name, named := request.GetConnections()[service]
+		connection, err := catalog.Connection(service, name)
+		if named && name == "" {
+			err = errors.New("the name of the connection for the service " + service + " is empty")
+		}
+		if err != nil {
+			return nil, problem.Status(codes.NotFound, runstate.ConnectionNotFound, "%v", err)
+		}
+		if slices.Contains(request.GetServices(), service) {
+			chosen[service] = connection
+		}
+	}
+	return &toolsv1.MapConnectionsResponse{Connections: chosen}, nil
+}
+
+func (s *toolsServer) CallTool(ctx context.Context, request *toolsv1.CallToolRequest) (*toolsv1.CallToolResponse, error) {
+	call, err := s.current.Load().catalog.Prepare(request)
+	if err != nil {
+		return httpcall.Failed("%v", err), nil
+	}
+	return s.caller.Do(ctx, call), nil
+}

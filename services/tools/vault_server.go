@@ -1,0 +1,109 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/services/tools/internal/catalog"
+	"github.com/agentstep/agentstep/services/tools/internal/vault"
+)
+
+// The kinds of entry, as they are stored.
+const (
+	toolKind       = "tool"
+	connectionKind = "connection"
+	providerKind   = "provider"
+)
+
+// contents is the vault's entries, decoded.
+type contents struct {
+	entries   map[vault.Key]vault.Entry
+	catalog   *catalog.Catalog
+	providers map[string]*toolsv1.ProviderCredential
+}
+
+func decode(entries map[vault.Key]vault.Entry) (*contents, error) {
+	tools, toolsErr := decodeKind[toolsv1.Tool](entries, toolKind)
+	connections, connectionsErr := decodeKind[toolsv1.Connection](entries, connectionKind)
+	providers, providersErr := decodeKind[toolsv1.ProviderCredential](entries, providerKind)
+	if err := errors.Join(toolsErr, connectionsErr, providersErr); err != nil {
+		return nil, err
+	}
+	checked, err := catalog.New(tools, connections)
+	return &contents{entries, checked, providers}, err
+}
+
+func decodeKind[T any, M interface {
+	*T
+	proto.Message
+}](entries map[vault.Key]vault.Entry, kind string) (map[string]M, error) {
+	messages := map[string]M{}
+	for key, entry := range entries {
+		if key.Kind == kind {
+			messages[key.Name] = new(T)
+			if err := proto.Unmarshal(entry.Body, messages[key.Name]); err != nil {
+				return nil, fmt.Errorf("stored %s %q: %w", kind, key.Name, err)
+			}
+		}
+	}
+	return messages, nil
+}
+
+func encodeKind[M proto.Message](entries map[vault.Key]vault.Entry, kind, source string, messages map[string]M) error {
+	for name, message := range messages {
+		body, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+		if err != nil {
+			return err
+		}
+		entries[vault.Key{Kind: kind, Name: name}] = vault.Entry{Source: source, Body: body}
+	}
+	return nil
+}
+
+type vaultServer struct {
+	toolsv1.UnimplementedVaultServiceServer
+	*Service
+}
+
+func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntriesRequest) (*toolsv1.Catalog, error) {
+	s.putting.Lock()
+	defer s.putting.Unlock()
+	before, source := s.current.Load().entries, request.GetSource()
+	entries := maps.Clone(before)
+	maps.DeleteFunc(entries, func(_ vault.Key, entry vault.Entry) bool { return source != "" && entry.Source == source })
+	if err := errors.Join(
+		encodeKind(entries, toolKind, source, request.GetTools()),
+		encodeKind(entries, connectionKind, source, request.GetConnections()),
+		encodeKind(entries, providerKind, source, request.GetProviders()),
+	); err != nil {
+		return nil, err
+	}
+	after, err := decode(entries)
+	if err != nil {
+		return nil, err
+	}
+	if !request.GetValidateOnly() {
+		// Once begun, finish, so that memory and disk agree.
+		if err := s.vault.Save(context.WithoutCancel(ctx), tenant.Default, before, entries); err != nil {
+			return nil, err
+		}
+		s.current.Store(after)
+	}
+	return after.catalog.Public, nil
+}
+
+func (s *vaultServer) GetProviderCredential(_ context.Context, request *toolsv1.GetProviderCredentialRequest) (*toolsv1.ProviderCredential, error) {
+	credential := s.current.Load().providers[request.GetProvider()]
+	if credential == nil {
+		return nil, problem.Status(codes.NotFound, "PROVIDER_NOT_FOUND", "the provider %q has no stored credential", request.GetProvider())
+	}
+	return credential, nil
+}
