@@ -5,6 +5,7 @@ package runstate
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -108,4 +109,9 @@ const (
 // Failure builds a failure.
 func Failure(reason, format string, args ...any) *runsv1.Failure {
 	return &runsv1.Failure{Reason: reason, Message: problem.Shorten(fmt.Sprintf(format, args...), 4000)}
+}
+
+// Milliseconds is a duration as the API gives it.
+func Milliseconds(d time.Duration) int32 {
+	return int32(max(0, min(d.Milliseconds(), math.MaxInt32))) //nolint:gosec // bounded just there
 }

@@ -23,7 +23,12 @@ func (s *journalServer) Attach(stream runsv1.JournalService_AttachServer) error 
 }
 
 func (s *journalServer) ClaimRun(ctx context.Context, request *runsv1.ClaimRunRequest) (*runsv1.ClaimRunResponse, error) {
-	err := s.journal.Resume(ctx, tenant.Default, request.GetRunId(), request.GetWorker(), request.GetResumed())
+	var err error
+	if request.GetResumed() != nil {
+		err = s.journal.Resume(ctx, tenant.Default, request.GetRunId(), request.GetWorker(), request.GetResumed())
+	} else {
+		err = s.journal.Adopt(ctx, tenant.Default, request.GetRunId(), request.GetWorker())
+	}
 	return &runsv1.ClaimRunResponse{}, describe(err, request.GetRunId())
 }
 

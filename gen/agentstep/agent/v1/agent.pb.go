@@ -206,7 +206,8 @@ type ResumeRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The run's id.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The id of an entry of the run's `pending`. May be left out if there is only one.
+	// The id of an entry of the run's `pending`. It counts once, so a repeated request
+	// cannot decide something that came up later.
 	PendingId string `protobuf:"bytes,2,opt,name=pending_id,json=pendingId,proto3" json:"pending_id,omitempty"`
 	// The decision.
 	Decision v1.Decision `protobuf:"varint,3,opt,name=decision,proto3,enum=agentstep.runs.v1.Decision" json:"decision,omitempty"`
@@ -449,11 +450,11 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
 	"\x10ResumeRunRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x1d\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12%\n" +
 	"\n" +
-	"pending_id\x18\x02 \x01(\tR\tpendingId\x12D\n" +
+	"pending_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\tpendingId\x12D\n" +
 	"\bdecision\x18\x03 \x01(\x0e2\x1b.agentstep.runs.v1.DecisionB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\bdecision\x12\x1a\n" +
 	"\x05value\x18\x04 \x01(\tB\x04\x80\x80\x19\x01R\x05value\"\x9f\x06\n" +
 	"\fApplyRequest\x12^\n" +

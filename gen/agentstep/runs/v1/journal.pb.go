@@ -24,7 +24,7 @@ const (
 // A message from an agent process.
 type AttachRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set on the first message only.
+	// Set on the first message, and again if it changes.
 	Hello *Hello `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
 	// Appends, in order.
 	Appends       []*Append `protobuf:"bytes,2,rep,name=appends,proto3" json:"appends,omitempty"`
@@ -555,7 +555,7 @@ func (x *Assignment) GetEpoch() int32 {
 	return 0
 }
 
-// Asks for a waiting run.
+// Asks for a run.
 type ClaimRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The run.
@@ -619,7 +619,7 @@ func (x *ClaimRunRequest) GetResumed() *RunResumed {
 	return nil
 }
 
-// The decision is stored.
+// Any decision is stored.
 type ClaimRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields

@@ -32,12 +32,13 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Internal: how the agent service stores runs and definitions.
-// It has no REST routes, and a process that hosts all four services keeps it off the network.
+// It has no REST routes, and a process that also hosts the agent service keeps it off the network.
 type JournalServiceClient interface {
 	// One long-lived stream for each agent process, shared by its runs. Events go up;
 	// acknowledgements, assignments and cancellations come down.
 	Attach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttachRequest, AttachResponse], error)
-	// Takes ownership of a run that waits for this decision. The assignment comes on the stream.
+	// Takes ownership of a run that waits for this decision or, with no decision, of one
+	// whose owner is gone. The assignment comes on the stream.
 	ClaimRun(ctx context.Context, in *ClaimRunRequest, opts ...grpc.CallOption) (*ClaimRunResponse, error)
 	// Returns the plan that a run pinned.
 	GetPlan(ctx context.Context, in *GetPlanRequest, opts ...grpc.CallOption) (*GetPlanResponse, error)
@@ -125,12 +126,13 @@ func (c *journalServiceClient) ListDefinitions(ctx context.Context, in *ListDefi
 // for forward compatibility.
 //
 // Internal: how the agent service stores runs and definitions.
-// It has no REST routes, and a process that hosts all four services keeps it off the network.
+// It has no REST routes, and a process that also hosts the agent service keeps it off the network.
 type JournalServiceServer interface {
 	// One long-lived stream for each agent process, shared by its runs. Events go up;
 	// acknowledgements, assignments and cancellations come down.
 	Attach(grpc.BidiStreamingServer[AttachRequest, AttachResponse]) error
-	// Takes ownership of a run that waits for this decision. The assignment comes on the stream.
+	// Takes ownership of a run that waits for this decision or, with no decision, of one
+	// whose owner is gone. The assignment comes on the stream.
 	ClaimRun(context.Context, *ClaimRunRequest) (*ClaimRunResponse, error)
 	// Returns the plan that a run pinned.
 	GetPlan(context.Context, *GetPlanRequest) (*GetPlanResponse, error)

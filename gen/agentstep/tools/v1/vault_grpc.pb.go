@@ -28,7 +28,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Internal: the agent service's access to what the tools service keeps encrypted.
-// It has no REST routes, and a process that hosts all four services keeps it off the network.
+// It has no REST routes, and a process that also hosts the agent service keeps it off the network.
 type VaultServiceClient interface {
 	// Validates and stores tools, connections and provider credentials, all or none.
 	PutEntries(ctx context.Context, in *PutEntriesRequest, opts ...grpc.CallOption) (*Catalog, error)
@@ -69,7 +69,7 @@ func (c *vaultServiceClient) GetProviderCredential(ctx context.Context, in *GetP
 // for forward compatibility.
 //
 // Internal: the agent service's access to what the tools service keeps encrypted.
-// It has no REST routes, and a process that hosts all four services keeps it off the network.
+// It has no REST routes, and a process that also hosts the agent service keeps it off the network.
 type VaultServiceServer interface {
 	// Validates and stores tools, connections and provider credentials, all or none.
 	PutEntries(context.Context, *PutEntriesRequest) (*Catalog, error)

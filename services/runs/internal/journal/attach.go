@@ -16,11 +16,13 @@ import (
 
 // attachment is the stream of one worker.
 type attachment struct {
-	hello *runsv1.Hello
-	ctx   context.Context
-	end   context.CancelCauseFunc
+	worker    string
+	takesRuns atomic.Bool
+	ctx       context.Context
+	end       context.CancelCauseFunc
 	// reminded is set once the worker has been told of the runs that it already owns.
-	reminded atomic.Bool
+	// Only sweep uses it.
+	reminded bool
 
 	mu     sync.Mutex
 	outbox *runsv1.AttachResponse
@@ -60,9 +62,10 @@ func (j *Journal) Serve(stream runsv1.JournalService_AttachServer) error {
 		return problem.At("hello.worker", "the first message must name the worker")
 	}
 	// The empty first answer tells the worker that it is attached.
-	a := &attachment{hello: first.GetHello(), outbox: &runsv1.AttachResponse{}, posted: make(chan struct{}, 1)}
+	a := &attachment{worker: first.GetHello().GetWorker(), outbox: &runsv1.AttachResponse{}, posted: make(chan struct{}, 1)}
 	a.ctx, a.end = context.WithCancelCause(stream.Context())
 	defer a.end(nil)
+	a.takesRuns.Store(first.GetHello().GetTakesRuns())
 	j.attach(a)
 	defer j.detach(a)
 	go func() { a.end(j.receive(a, stream)) }()
@@ -93,6 +96,10 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 		if err != nil {
 			return err
 		}
+		if hello := request.GetHello(); hello != nil {
+			a.takesRuns.Store(hello.GetTakesRuns())
+			signal(j.sweeps)
+		}
 		for _, one := range request.GetAppends() {
 			if one.GetSummary().GetId() == "" || len(one.GetEvents()) == 0 {
 				return problem.At("appends", "an append needs a run and an event")
@@ -109,7 +116,7 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 func (j *Journal) attach(a *attachment) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	worker := a.hello.GetWorker()
+	worker := a.worker
 	if old := j.attached[worker]; old != nil {
 		old.end(problem.Status(codes.Aborted, "REPLACED", "the worker attached again"))
 	}
@@ -121,7 +128,7 @@ func (j *Journal) attach(a *attachment) {
 func (j *Journal) detach(a *attachment) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if worker := a.hello.GetWorker(); j.attached[worker] == a {
+	if worker := a.worker; j.attached[worker] == a {
 		delete(j.attached, worker)
 		j.leftAt[worker] = time.Now()
 		signal(j.sweeps)

@@ -86,7 +86,7 @@ func (j *Journal) commit(ctx context.Context, group []batch) {
 			continue
 		}
 		for _, a := range b.appends {
-			appends = append(appends, store.Append{Append: a, Tenant: tenant.Default, Worker: b.from.hello.GetWorker()})
+			appends = append(appends, store.Append{Append: a, Tenant: tenant.Default, Worker: b.from.worker})
 			senders = append(senders, b.from)
 		}
 	}

@@ -58,6 +58,23 @@ func (j *Journal) Resume(ctx context.Context, tenant, id, worker string, resumed
 	})
 }
 
+// Adopt gives an unfinished run to a worker, if its owner is gone.
+func (j *Journal) Adopt(ctx context.Context, tenant, id, worker string) error {
+	return j.seize(ctx, tenant, id, worker, func(head store.Head) (*runsv1.Event, error) {
+		if runstate.Settled(head.Summary.GetState()) || !j.isGone(head.Owner) {
+			return nil, errLeaveAlone
+		}
+		return nil, nil
+	})
+}
+
+// isGone reports that a worker is not attached, and has had its time to return.
+func (j *Journal) isGone(worker string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.attached[worker] == nil && min(time.Since(j.started), time.Since(j.leftAt[worker])) >= j.takeoverAfter
+}
+
 // sweepLoop looks for runs without an owner when a worker comes or goes, and again when
 // a worker's time to return is up. An idle journal does nothing.
 func (j *Journal) sweepLoop(ctx context.Context) {
@@ -83,53 +100,28 @@ func (j *Journal) sweepLoop(ctx context.Context) {
 // sweep reports whether some worker may yet return.
 func (j *Journal) sweep(ctx context.Context) (unsettled bool, err error) {
 	j.mu.Lock()
-	arrivals := slices.Collect(maps.Values(j.attached))
-	j.mu.Unlock()
-	runs, err := j.store.Unfinished(ctx)
-	if err != nil {
-		return false, err
-	}
-	// Read after the runs, so that the owner of every run in them is known.
-	j.mu.Lock()
 	maps.DeleteFunc(j.leftAt, func(_ string, at time.Time) bool { return time.Since(at) >= j.takeoverAfter })
-	attached, away := maps.Clone(j.attached), maps.Clone(j.leftAt)
+	attached := maps.Clone(j.attached)
+	unsettled = len(j.leftAt) > 0 || time.Since(j.started) < j.takeoverAfter
 	j.mu.Unlock()
-	justStarted := time.Since(j.started) < j.takeoverAfter
-
 	var takers []string
 	for worker, a := range attached {
-		if a.hello.GetTakesRuns() {
+		if a.takesRuns.Load() {
 			takers = append(takers, worker)
 		}
 	}
-	for i, run := range runs {
-		_, mayReturn := away[run.Owner]
-		switch owner := attached[run.Owner]; {
-		case owner != nil:
+	runs, err := j.store.Unfinished(ctx)
+	for i := 0; i < len(runs) && err == nil && ctx.Err() == nil; i++ {
+		run := runs[i]
+		if owner := attached[run.Owner]; owner != nil && !owner.reminded {
 			// Its last stream may have broken with this assignment on the way.
-			if !owner.reminded.Load() {
-				owner.post(nil, &runsv1.Assignment{RunId: run.ID, Epoch: run.Epoch})
-			}
-		case !mayReturn && !justStarted && len(takers) > 0:
-			if err := j.handOver(ctx, run, takers[i%len(takers)]); err != nil {
-				return false, err
-			}
+			owner.post(nil, &runsv1.Assignment{RunId: run.ID, Epoch: run.Epoch})
+		} else if len(takers) > 0 && j.isGone(run.Owner) {
+			err = j.Adopt(ctx, run.Tenant, run.ID, takers[i%len(takers)])
 		}
 	}
-	for _, a := range arrivals {
-		a.reminded.Store(true)
+	for _, a := range attached {
+		a.reminded = a.reminded || err == nil
 	}
-	return justStarted || len(away) > 0, nil
-}
-
-func (j *Journal) handOver(ctx context.Context, run store.Unfinished, worker string) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return j.seize(ctx, run.Tenant, run.ID, worker, func(head store.Head) (*runsv1.Event, error) {
-		if head.Epoch != run.Epoch || runstate.Settled(head.Summary.GetState()) {
-			return nil, errLeaveAlone
-		}
-		return nil, nil
-	})
+	return unsettled, err
 }

@@ -126,7 +126,9 @@ func newRequest(ctx context.Context, route *Route, account *Account, arguments s
 	return request, nil
 }
 
-func queryPair(name, value string) string { return url.QueryEscape(name) + "=" + url.QueryEscape(value) }
+func queryPair(name, value string) string {
+	return url.QueryEscape(name) + "=" + url.QueryEscape(value)
+}
 
 func (r *Route) fill(arguments string) (path string, query []string, err error) {
 	replace := func(text string, inPath bool) string {

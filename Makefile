@@ -1,0 +1,53 @@
+TOOLS := .tools/.built
+export CGO_ENABLED = 0
+
+.PHONY: build demo test test-live fuzz bench lint generate check-generated breaking clean
+
+build:
+	@go build -o bin/agentstep ./cmd/agentstep
+
+demo: build
+	@go run ./examples/invoice/demo
+
+# The race detector needs a C compiler. Without one, the same tests run without it.
+RACE := $(if $(shell command -v $(shell go env CC)),-race)
+test:
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) ./...
+
+test-live:
+	test/live/with-model.sh go test -count=1 -timeout 60m -v ./test/live
+
+FUZZTIME ?= 20s
+fuzz:
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit 1; \
+	done
+
+bench:
+	go test -run '^$$' -bench . -benchtime 1s ./test/e2e
+
+lint: $(TOOLS)
+	go vet ./...
+	.tools/golangci-lint run
+	.tools/buf lint
+	.tools/buf format --diff --exit-code proto
+
+generate: $(TOOLS)
+	rm -rf gen/agentstep
+	.tools/buf format --write proto
+	.tools/buf generate
+	go run ./internal/apijson/fixopenapi
+
+check-generated: generate
+	@test -z "$$(git status --porcelain gen proto)" || { git status --short gen proto; echo "gen/ is stale: commit what 'make generate' writes"; exit 1; }
+
+AGAINST ?= HEAD
+breaking: $(TOOLS)
+	.tools/buf breaking --against '.git#ref=$(AGAINST)'
+
+$(TOOLS): tools/go.mod tools/go.sum
+	go -C tools build -o ../.tools/ tool
+	@touch $@
+
+clean:
+	rm -rf bin .tools

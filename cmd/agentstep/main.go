@@ -1,0 +1,96 @@
+// Command agentstep runs the AI step of a business workflow. It is the only place that
+// reads flags and the environment.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/agentstep/agentstep/internal/files"
+	"github.com/agentstep/agentstep/internal/progress"
+)
+
+// Exit statuses.
+const (
+	exitFailed  = 1
+	exitInvalid = 2
+	exitWaiting = 3
+)
+
+// exit ends the command with a status. With no error, there is nothing more to say.
+type exit struct {
+	status int
+	err    error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.err) }
+
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit{exitInvalid, err}
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	understood := false
+	root := &cobra.Command{
+		Use:           "agentstep",
+		Short:         "Run the AI step of a business workflow: tools, a checked answer, and a record of every round",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if understood = !slices.ContainsFunc(os.Args, func(arg string) bool { return !utf8.ValidString(arg) }); !understood {
+				return errors.New("an argument is not UTF-8 text")
+			}
+			return nil
+		},
+	}
+	root.AddCommand(runCommand(), serveCommand(), checkCommand(), runsCommand())
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !understood {
+		err = invalid(fmt.Errorf("%w\nsee '%s --help'", err, command.CommandPath()))
+	}
+	result := classify(err)
+	if result.err != nil {
+		fmt.Fprintln(os.Stderr, progress.Printable(result.Error()))
+	}
+	return result.status
+}
+
+func classify(err error) exit {
+	if result, ok := errors.AsType[exit](err); ok {
+		return result
+	}
+	if _, ok := errors.AsType[files.InvalidError](err); ok {
+		return exit{exitInvalid, err}
+	}
+	s := status.Convert(err)
+	switch s.Code() {
+	case codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition:
+		return exit{exitInvalid, errors.New(s.Message())}
+	case codes.Unavailable:
+		return exit{exitFailed, errors.New("the server is not available: " + s.Message())}
+	default:
+		return exit{exitFailed, errors.New(s.Message())}
+	}
+}

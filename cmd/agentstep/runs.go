@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/host"
+	"github.com/agentstep/agentstep/internal/progress"
+	"github.com/agentstep/agentstep/internal/runstate"
+)
+
+type runsOptions struct {
+	target
+	json, full   bool
+	state, value string
+	listing      runsv1.ListRunsRequest
+
+	agent agentv1.AgentServiceClient
+	runs  runsv1.RunsServiceClient
+}
+
+func runsCommand() *cobra.Command {
+	var o runsOptions
+	group := &cobra.Command{
+		Use: "runs", Short: "List, show, watch, cancel and resume runs",
+		Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	o.dataFlag(group)
+	o.serverFlag(group)
+	group.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON, as REST gives it")
+	add := func(use, short string, args int, services []string, action func(context.Context, []string) error) *cobra.Command {
+		command := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: o.connected(services, action)}
+		group.AddCommand(command)
+		return command
+	}
+	onlyRuns := []string{host.Runs}
+
+	list := add("list", "List runs, newest first", 0, onlyRuns, o.list).Flags()
+	list.StringVar(&o.listing.Flow, "flow", "", "only runs of the flow with this `name`")
+	list.StringVar(&o.state, "state", "", "only runs in this `state`, such as failed")
+	list.Int32Var(&o.listing.PageSize, "limit", 20, "the most runs to list, up to 1,000")
+	add("show RUN", "Show every round of a run, and its output", 1, onlyRuns, o.show).
+		Flags().BoolVar(&o.full, "full", false, "show prompts, replies and results whole")
+	add("watch RUN", "Follow a run until it ends or waits; with --json, one event a line", 1, onlyRuns, o.watch)
+	add("cancel RUN", "End a run", 1, onlyRuns, o.cancel)
+	add("resume RUN PENDING answer|retry|fail", "Tell a waiting run what became of a write", 3, host.All, o.resume).
+		Flags().StringVar(&o.value, "value", "", "with answer, the call's result, as `JSON` or @FILE")
+	return group
+}
+
+func (o *runsOptions) connected(services []string, action func(context.Context, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if _, err := os.Stat(filepath.Join(o.data, "runs.db")); err != nil && o.server == "" {
+			return invalid(fmt.Errorf("no runs are stored in %s; give --data or --server", o.data))
+		}
+		conn, err := o.connect(command.Context(), services...)
+		if err != nil {
+			return err
+		}
+		o.agent, o.runs = agentv1.NewAgentServiceClient(conn), runsv1.NewRunsServiceClient(conn)
+		return errors.Join(action(command.Context(), args), conn.Close())
+	}
+}
+
+func (o *runsOptions) list(ctx context.Context, _ []string) error {
+	state, err := apijson.ParseEnum(o.listing.GetState().Descriptor(), cmp.Or(o.state, "unspecified"))
+	if err != nil {
+		return invalid(fmt.Errorf("--state: %w", err))
+	}
+	o.listing.State = runsv1.State(state)
+	page, err := o.runs.ListRuns(ctx, &o.listing)
+	if err != nil {
+		return err
+	}
+	if o.json {
+		return printMessage(page)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tSTARTED\tFLOW\tSTATE\tTOKENS\tCOST\tREASON")
+	for _, run := range page.GetRuns() {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", run.GetId(), run.GetCreateTime().AsTime().Local().Format(time.DateTime),
+			cmp.Or(run.GetFlow(), "-"), apijson.ShortName(run.GetState()), run.GetUsage().GetTotalTokens(), progress.Cost(run.GetCost()), run.GetError().GetReason())
+	}
+	return table.Flush()
+}
+
+func (o *runsOptions) show(ctx context.Context, args []string) error {
+	run, err := o.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: args[0]})
+	if err == nil && !o.json {
+		err = replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stdout, args[0], o.full).Print)
+	}
+	if err != nil {
+		return err
+	}
+	return printRun(run, o.json)
+}
+
+func (o *runsOptions) watch(ctx context.Context, args []string) error {
+	var printErr error
+	visit := progress.NewPrinter(os.Stdout, args[0], false).Print
+	if o.json {
+		visit = func(event *runsv1.Event) { printErr = cmp.Or(printErr, printMessage(event)) }
+	}
+	follow := watch
+	if o.server == "" {
+		follow = replay // this process holds the data folder, so nothing else can add to it
+	}
+	if err := follow(ctx, o.runs, args[0], visit); err != nil || printErr != nil {
+		return cmp.Or(err, printErr)
+	}
+	run, err := o.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: args[0]})
+	if err != nil {
+		return err
+	}
+	if !runstate.Settled(run.GetState()) && o.server == "" {
+		return errors.New("the run was cut short; it goes on when 'agentstep serve' starts on this data folder")
+	}
+	return exitFor(run.GetState())
+}
+
+func (o *runsOptions) cancel(ctx context.Context, args []string) error {
+	run, err := o.runs.CancelRun(ctx, &runsv1.CancelRunRequest{Id: args[0]})
+	if err != nil {
+		return err
+	}
+	if o.json {
+		return printMessage(run)
+	}
+	_, err = fmt.Println(run.GetId(), apijson.ShortName(run.GetState()))
+	return err
+}
+
+func (o *runsOptions) resume(ctx context.Context, args []string) error {
+	request := &agentv1.ResumeRunRequest{Id: args[0], PendingId: args[1]}
+	decision, err := apijson.ParseEnum(request.GetDecision().Descriptor(), args[2])
+	if err != nil {
+		return invalid(err)
+	}
+	if request.Decision = runsv1.Decision(decision); o.value != "" {
+		value, err := readJSON("--value", o.value)
+		if err != nil {
+			return invalid(err)
+		}
+		request.Value = value.JSON
+	}
+	run, err := o.agent.ResumeRun(ctx, request)
+	if err == nil {
+		err = replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stderr, args[0], false).Print)
+	}
+	if err != nil {
+		return err
+	}
+	return report(run, o.json)
+}

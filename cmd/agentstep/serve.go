@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/agentstep/agentstep/internal/files"
+	"github.com/agentstep/agentstep/internal/host"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+const defaultHTTP = "127.0.0.1:8080"
+
+type serveOptions struct {
+	target
+	http, grpc string
+	services   []string
+	addresses  map[string]*string
+	drain      time.Duration
+}
+
+func serveCommand() *cobra.Command {
+	o := serveOptions{addresses: map[string]*string{}}
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve gRPC and REST",
+		Long:  "Apply the config and its flows, serve gRPC and REST on loopback, and finish any runs that were cut short.",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return o.serve(command.Context()) },
+	}
+	o.configFlag(command)
+	o.dataFlag(command)
+	flags := command.Flags()
+	flags.StringVar(&o.http, "http", "", "the REST `address` (default "+defaultHTTP+" with the agent service, otherwise none)")
+	flags.StringVar(&o.grpc, "grpc", "127.0.0.1:9090", "the gRPC `address`")
+	flags.StringSliceVar(&o.services, "services", host.All, "the `list` of services to host")
+	flags.DurationVar(&o.drain, "drain", 5*time.Second, "how long runs may go on after SIGTERM; the rest resume at the next start")
+	for _, name := range []string{host.Runs, host.Tools, host.Template} {
+		o.addresses[name] = flags.String(name+"-addr", "", "the gRPC `address` of the "+name+" service, if it is not hosted here")
+	}
+	return command
+}
+
+func (o *serveOptions) hostConfig() (host.Config, error) {
+	config := host.Config{Services: o.services, Addresses: map[string]string{}, Drain: o.drain}
+	var errs []error
+	if len(o.services) == 0 {
+		errs = append(errs, errors.New("--services is empty"))
+	}
+	for _, name := range o.services {
+		if !slices.Contains(host.All, name) {
+			errs = append(errs, fmt.Errorf("--services: unknown service %q%s", name, problem.Hint(name, host.All)))
+		}
+	}
+	for name, address := range o.addresses {
+		switch hosted := slices.Contains(o.services, name); {
+		case hosted && *address != "":
+			errs = append(errs, fmt.Errorf("--%s-addr is given, but --services hosts %s here", name, name))
+		case !hosted && *address == "" && slices.Contains(o.services, host.Agent):
+			errs = append(errs, fmt.Errorf("the agent service needs --%s-addr, or %s in --services", name, name))
+		}
+		config.Addresses[name] = *address
+	}
+	return config, invalid(errors.Join(errs...))
+}
+
+func (o *serveOptions) serve(ctx context.Context) (err error) {
+	log := newLog()
+	config, err := o.hostConfig()
+	if err != nil {
+		return err
+	}
+	var bundle *files.Bundle
+	if slices.Contains(o.services, host.Agent) {
+		if bundle, err = o.loadConfig(); err != nil {
+			return err
+		}
+		if o.http == "" {
+			o.http = defaultHTTP
+		}
+	} else if o.config != "" {
+		log.Warn("--config is not read here: the process that hosts the agent service applies it")
+	}
+
+	grpcListener, err := host.Listen(ctx, o.grpc)
+	if err != nil {
+		return invalid(fmt.Errorf("--grpc: %w", err))
+	}
+	addresses := []any{"services", o.services, "grpc", grpcListener.Addr()}
+	var httpListener net.Listener
+	if o.http != "" {
+		if httpListener, err = host.Listen(ctx, o.http); err != nil {
+			return invalid(fmt.Errorf("--http: %w", err))
+		}
+		addresses = append(addresses, "http", httpListener.Addr())
+	}
+	h, err := o.host(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
+
+	// The other services may still be starting.
+	for tries := 0; ; tries++ {
+		if err = apply(ctx, h, bundle); status.Code(err) != codes.Unavailable {
+			break
+		}
+		if tries%100 == 10 {
+			log.Warn("waiting for the other services", "error", err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	if err != nil {
+		return err
+	}
+	log.Info("serving", addresses...)
+	return h.Serve(ctx, grpcListener, httpListener)
+}

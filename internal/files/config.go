@@ -1,0 +1,146 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+// Bundle is a config and flows, as one request.
+type Bundle struct {
+	Request *agentv1.ApplyRequest
+	Places  Places
+	flows   []os.FileInfo
+}
+
+// NewBundle returns an empty bundle.
+func NewBundle() *Bundle { return &Bundle{Request: &agentv1.ApplyRequest{}} }
+
+// LoadConfig reads a config file and the flows that it lists, filling in ${NAME} by getenv.
+func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
+	document, err := Read(path, YAML)
+	if err != nil {
+		return nil, err
+	}
+	config := &agentv1.ConfigFile{}
+	if err := document.Decode(config); err != nil {
+		return nil, err
+	}
+	b := &Bundle{
+		Places: Places{{Document: document}},
+		Request: &agentv1.ApplyRequest{
+			Providers: config.GetProviders(), Models: config.GetModels(), Connections: config.GetConnections(), Tools: config.GetTools(),
+			Source: "config-file",
+		},
+	}
+	problems := expandAll(config, getenv)
+	var flows []string
+	for i, pattern := range config.GetFlows() {
+		matches, err := glob(filepath.Dir(path), pattern)
+		if err != nil {
+			problems.Add(problem.Path("flows").Index(i), "%v", err)
+		}
+		flows = append(flows, matches...)
+	}
+	errs := []error{b.Places.Explain(problems.Err())}
+	// A pattern such as *.yaml may match the config itself.
+	if self, err := os.Stat(path); err == nil {
+		b.flows = append(b.flows, self)
+	}
+	for _, flow := range flows {
+		errs = append(errs, b.AddFlow(flow))
+	}
+	b.flows = b.flows[min(1, len(b.flows)):]
+	return b, errors.Join(errs...)
+}
+
+var globSymbols = regexp.MustCompile(`[*?[]`)
+
+func glob(dir, pattern string) ([]string, error) {
+	full := pattern
+	if !filepath.IsAbs(pattern) {
+		full = filepath.Join(globSymbols.ReplaceAllString(dir, "[$0]"), pattern)
+	}
+	matches, err := filepath.Glob(full)
+	// As in a shell, a wildcard skips hidden files, such as an editor's.
+	matches = slices.DeleteFunc(matches, func(match string) bool {
+		return strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+	})
+	if err == nil && len(matches) == 0 {
+		err = fmt.Errorf("no file matches %q", pattern)
+	}
+	return matches, err
+}
+
+// AddFlow adds a flow file, unless the bundle has it.
+func (b *Bundle) AddFlow(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || slices.ContainsFunc(b.flows, func(known os.FileInfo) bool { return os.SameFile(known, info) }) {
+		return err
+	}
+	flow, document, err := LoadFlow(path)
+	if err != nil {
+		return err
+	}
+	b.Places = append(b.Places, Place{problem.Path("flows").Index(len(b.Request.GetFlows())), document})
+	b.Request.Flows, b.flows = append(b.Request.Flows, flow), append(b.flows, info)
+	return nil
+}
+
+// LoadFlow reads a flow file.
+func LoadFlow(path string) (*agentv1.Flow, *Document, error) {
+	document, err := Read(path, YAML)
+	if err != nil {
+		return nil, nil, err
+	}
+	flow := &agentv1.Flow{}
+	return flow, document, document.Decode(flow)
+}
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{(\w+)(:-[^}]*)?\}|\$\{`)
+
+func expandAll(config *agentv1.ConfigFile, getenv func(string) string) (problems problem.List) {
+	expand := func(at problem.Path, text string) string {
+		return variable.ReplaceAllStringFunc(text, func(match string) string {
+			parts := variable.FindStringSubmatch(match)
+			// A secret that was read from a file often ends in a line break.
+			switch value := strings.TrimSpace(getenv(parts[1])); {
+			case match == "$${":
+				return "${"
+			case parts[1] == "":
+				problems.Add(at, "write a variable as ${NAME} or ${NAME:-default}, and ${ itself as $${")
+			case value != "":
+				return value
+			case parts[2] == "":
+				problems.Add(at, "the environment variable %s is not set", parts[1])
+			}
+			return strings.TrimPrefix(parts[2], ":-")
+		})
+	}
+	expandMap := func(at problem.Path, values map[string]string) {
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			values[key] = expand(at.Key(key), values[key])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.GetProviders())) {
+		p, at := config.GetProviders()[name], problem.Path("providers").Key(name)
+		p.Model = expand(at.Key("model"), p.GetModel())
+		p.ApiKey, p.BaseUrl = expand(at.Key("apiKey"), p.GetApiKey()), expand(at.Key("baseUrl"), p.GetBaseUrl())
+		expandMap(at.Key("headers"), p.GetHeaders())
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.GetConnections())) {
+		c, at := config.GetConnections()[name], problem.Path("connections").Key(name)
+		c.BaseUrl = expand(at.Key("baseUrl"), c.GetBaseUrl())
+		expandMap(at.Key("headers"), c.GetHeaders())
+		expandMap(at.Key("query"), c.GetQuery())
+	}
+	return problems
+}

@@ -1,0 +1,48 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+// Place says that a part of a request came from a document.
+type Place struct {
+	At       problem.Path
+	Document *Document
+}
+
+// Places is where the parts of one request came from. The last that fits a field counts.
+type Places []Place
+
+// Describe returns a line for each problem, as file:line: field: message.
+func (places Places) Describe(problems problem.List) []string {
+	lines := make([]string, len(problems))
+	for i, p := range problems {
+		var file string
+		field := problem.Path(p.GetField())
+		for _, place := range places {
+			if rest, inside := problem.Path(p.GetField()).Within(place.At); inside {
+				file, field = fmt.Sprintf("%s:%d: ", place.Document.Name, place.Document.line(rest)), rest
+			}
+		}
+		if field != "" {
+			field += ": "
+		}
+		lines[i] = file + string(field) + p.GetMessage()
+	}
+	return lines
+}
+
+// InvalidError is problems in users' files.
+type InvalidError struct{ error }
+
+// Explain puts files and lines in an error that has problems, and returns any other as it is.
+func (places Places) Explain(err error) error {
+	if problems := problem.From(err); problems != nil {
+		return InvalidError{errors.New(strings.Join(places.Describe(problems), "\n"))}
+	}
+	return err
+}

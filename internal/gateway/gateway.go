@@ -1,0 +1,132 @@
+// Package gateway serves the REST API as an ordinary client of the gRPC one.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/agentstep/agentstep/gen"
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+// New returns the handler of every REST route.
+func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, error) {
+	installQueryParser()
+	noHeaders := func(string) (string, bool) { return "", false }
+	api := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
+		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+			writeError(w, 0, err)
+		}),
+		runtime.WithRoutingErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
+			writeError(w, code, problem.Status(codes.NotFound, "NO_SUCH_ROUTE", "there is no route %s %s; see /openapi.json", r.Method, r.URL.Path))
+		}),
+		runtime.WithIncomingHeaderMatcher(noHeaders),
+		runtime.WithOutgoingHeaderMatcher(noHeaders),
+		runtime.WithDisablePathLengthFallback(),
+	)
+	runs := runsv1.NewRunsServiceClient(services)
+	if err := errors.Join(
+		templatev1.RegisterTemplateServiceHandlerClient(ctx, api, templatev1.NewTemplateServiceClient(services)),
+		toolsv1.RegisterToolsServiceHandlerClient(ctx, api, toolsv1.NewToolsServiceClient(services)),
+		runsv1.RegisterRunsServiceHandlerClient(ctx, api, runs),
+		agentv1.RegisterAgentServiceHandlerClient(ctx, api, agentv1.NewAgentServiceClient(services)),
+	); err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", limitBody(api))
+	mux.HandleFunc("GET /v1/runs/{id}/events", func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+			streamEvents(w, r, runs)
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, []byte(`{"status":"SERVING"}`))
+	})
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, gen.OpenAPI) })
+	return mux, nil
+}
+
+var errTooLarge = fmt.Errorf("the request is larger than the limit of %d MiB", limits.Value>>20)
+
+func limitBody(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > limits.Value {
+			writeError(w, http.StatusRequestEntityTooLarge, problem.Status(codes.InvalidArgument, "LIMIT_EXCEEDED", "%v", errTooLarge))
+			return
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, limits.Value)
+		next.ServeHTTP(w, r)
+	})
+}
+
+// IsLoopback reports whether a host name or address can only mean this machine.
+func IsLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
+}
+
+// LocalOnly keeps web pages out. Any page can make a browser send a request to a local
+// port, and by pointing its own host name there, read the answer too.
+func LocalOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host, _, err := net.SplitHostPort(r.Host)
+		if err != nil {
+			host = r.Host
+		}
+		origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
+		switch {
+		case !IsLoopback(host):
+			writeError(w, 0, problem.Status(codes.PermissionDenied, "FOREIGN_HOST", "this server answers only as localhost or a loopback address, not as %q", host))
+		case origin != "" && origin != "http://"+r.Host || site == "cross-site" || site == "same-site":
+			writeError(w, 0, problem.Status(codes.PermissionDenied, "FOREIGN_ORIGIN", "this server does not answer pages of another origin"))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// writeError writes a google.rpc.Status. An httpStatus of 0 means the usual one for its code.
+func writeError(w http.ResponseWriter, httpStatus int, err error) {
+	if httpStatus == 0 {
+		httpStatus = runtime.HTTPStatusFromCode(status.Code(err))
+	}
+	writeJSON(w, httpStatus, errorBody(err))
+}
+
+func errorBody(err error) []byte {
+	s := status.Convert(err)
+	// The generated handlers keep only the text of an error in a body or a query.
+	if len(s.Details()) == 0 && s.Code() == codes.InvalidArgument {
+		s = status.Convert(problem.Status(s.Code(), "INVALID_REQUEST", "%s", s.Message()))
+	}
+	body, err := apijson.Marshal(s.Proto())
+	if err != nil {
+		return []byte(`{"code":13,"message":"internal error"}`)
+	}
+	return body
+}
+
+func writeJSON(w http.ResponseWriter, httpStatus int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(httpStatus)
+	_, _ = w.Write(body) // the client has gone
+}

@@ -1,0 +1,158 @@
+// Package host puts some or all of the four services in one process. Wherever a service
+// is, the others reach it through the same generated client.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/rpc"
+	"github.com/agentstep/agentstep/services/agent"
+	"github.com/agentstep/agentstep/services/runs"
+	"github.com/agentstep/agentstep/services/template"
+	"github.com/agentstep/agentstep/services/tools"
+)
+
+// The services' names, which are also those of their proto packages.
+const (
+	Template = "template"
+	Tools    = "tools"
+	Runs     = "runs"
+	Agent    = "agent"
+)
+
+// All is every service, each after those that it calls.
+var All = []string{Template, Tools, Runs, Agent}
+
+// takeoverAfter covers a restart of the runs service or a brief break in the network.
+const takeoverAfter = 5 * time.Second
+
+// Config says what a process hosts and where the rest is.
+type Config struct {
+	Services []string
+	// Addresses has the gRPC address of each service that is needed and not hosted.
+	Addresses map[string]string
+	DataDir   string
+	SecretKey []byte
+	// Drain is how long work under way may go on at shutdown.
+	Drain time.Duration
+	Log   *slog.Logger
+}
+
+// Host is the running services. It is a connection to each of them, hosted or not.
+type Host struct {
+	config   Config
+	agent    *agent.Service
+	hosted   map[string]service
+	conns    map[string]grpc.ClientConnInterface
+	teardown []io.Closer
+}
+
+type service interface{ Register(grpc.ServiceRegistrar) }
+
+type internalService interface{ RegisterInternal(grpc.ServiceRegistrar) }
+
+// Start starts the services. Nothing listens on the network until Serve.
+func Start(ctx context.Context, config Config) (*Host, error) {
+	h := &Host{config: config, hosted: map[string]service{}, conns: map[string]grpc.ClientConnInterface{}}
+	for _, name := range All {
+		if err := h.connect(ctx, name); err != nil {
+			return nil, errors.Join(err, h.Close())
+		}
+	}
+	return h, nil
+}
+
+func (h *Host) connect(ctx context.Context, name string) error {
+	if !slices.Contains(h.config.Services, name) {
+		if h.config.Addresses[name] == "" {
+			return nil
+		}
+		conn, err := rpc.Dial(h.config.Addresses[name])
+		if err != nil {
+			return fmt.Errorf("the address of the %s service: %w", name, err)
+		}
+		h.conns[name], h.teardown = conn, append(h.teardown, conn)
+		return nil
+	}
+	s, err := h.newService(ctx, name)
+	if err != nil {
+		return err
+	}
+	local := rpc.NewLocal(rpc.Interceptors{Log: h.config.Log})
+	s.Register(local)
+	if internal, ok := s.(internalService); ok {
+		internal.RegisterInternal(local)
+	}
+	if closer, ok := s.(io.Closer); ok {
+		h.teardown = append(h.teardown, closer)
+	}
+	h.hosted[name], h.conns[name] = s, local
+	return nil
+}
+
+func (h *Host) newService(ctx context.Context, name string) (service, error) {
+	switch name {
+	case Template:
+		return template.New(), nil
+	case Tools:
+		return tools.New(ctx, tools.Config{DataDir: h.config.DataDir, SecretKey: h.config.SecretKey})
+	case Runs:
+		config := runs.Config{DataDir: h.config.DataDir, Log: h.config.Log}
+		if !slices.Contains(h.config.Services, Agent) {
+			config.TakeoverAfter = takeoverAfter
+		}
+		return runs.New(ctx, config)
+	default:
+		h.agent = agent.New(agent.Config{
+			Runs: h.conns[Runs], Tools: h.conns[Tools], Template: h.conns[Template], Drain: h.config.Drain, Log: h.config.Log,
+		})
+		return h.agent, nil
+	}
+}
+
+// Close stops the services, callers first.
+func (h *Host) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(h.teardown) {
+		errs = append(errs, closer.Close())
+	}
+	h.teardown = nil
+	return errors.Join(errs...)
+}
+
+func (h *Host) route(method string) (grpc.ClientConnInterface, error) {
+	name, _, _ := strings.Cut(strings.TrimPrefix(method, "/agentstep."), ".")
+	if conn := h.conns[name]; conn != nil {
+		return conn, nil
+	}
+	return nil, problem.Status(codes.Unimplemented, "SERVICE_NOT_HOSTED", "this process does not host the %s service", name)
+}
+
+// Invoke implements grpc.ClientConnInterface.
+func (h *Host) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	conn, err := h.route(method)
+	if err != nil {
+		return err
+	}
+	return conn.Invoke(ctx, method, request, response, options...)
+}
+
+// NewStream implements grpc.ClientConnInterface.
+func (h *Host) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	conn, err := h.route(method)
+	if err != nil {
+		return nil, err
+	}
+	return conn.NewStream(ctx, desc, method, options...)
+}

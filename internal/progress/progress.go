@@ -1,0 +1,163 @@
+// Package progress writes a run's events for a person at a terminal.
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
+)
+
+const excerptLength = 100
+
+// Printer writes the events of one run, in order.
+type Printer struct {
+	to      io.Writer
+	full    bool
+	summary *runsv1.Run
+	asked   []*runsv1.ToolCall // in the latest reply
+}
+
+// NewPrinter returns a printer. With full, it shows prompts, and values whole.
+func NewPrinter(to io.Writer, runID string, full bool) *Printer {
+	return &Printer{to: to, full: full, summary: &runsv1.Run{Id: runID}}
+}
+
+// Print writes one event.
+func (p *Printer) Print(event *runsv1.Event) {
+	runstate.Summarize(p.summary, event)
+	switch kind := event.GetKind().(type) {
+	case *runsv1.Event_RunStarted:
+		p.line(0, "%s", strings.TrimSpace("run "+p.summary.GetId()+"  "+kind.RunStarted.GetFlow()))
+		p.detail("input", kind.RunStarted.GetInput())
+	case *runsv1.Event_StepStarted:
+		p.line(0, "step %s", event.GetStep())
+	case *runsv1.Event_PromptResolved:
+		p.line(1, "asking %s (%s)", kind.PromptResolved.GetModel(), kind.PromptResolved.GetProvider())
+		p.detail("system prompt", kind.PromptResolved.GetSystemPrompt())
+		p.detail("prompt", kind.PromptResolved.GetPrompt())
+	case *runsv1.Event_ModelInstructed:
+		p.line(1, "%s: %s", apijson.ShortName(kind.ModelInstructed.GetPurpose()), p.excerpt(kind.ModelInstructed.GetText()))
+	case *runsv1.Event_ModelFailed:
+		if kind.ModelFailed.GetRetrying() {
+			p.line(1, "round %d failed, trying again: %s", event.GetRound(), p.excerpt(kind.ModelFailed.GetMessage()))
+		}
+	case *runsv1.Event_ModelReplied:
+		p.reply(event.GetRound(), kind.ModelReplied)
+	case *runsv1.Event_ToolCalled:
+		called := kind.ToolCalled
+		arguments := called.GetArguments()
+		if arguments == "" && int(called.GetIndex()) < len(p.asked) {
+			arguments = p.asked[called.GetIndex()].GetArguments()
+		}
+		p.line(2, "→ %s %s on %s", called.GetTool(), p.excerpt(arguments), called.GetConnection())
+	case *runsv1.Event_ToolReturned:
+		p.result(kind.ToolReturned)
+	case *runsv1.Event_RunResumed:
+		p.line(1, "decided %s: %s", kind.RunResumed.GetPendingId(), apijson.ShortName(kind.RunResumed.GetDecision()))
+	case *runsv1.Event_RunWaiting, *runsv1.Event_RunEnded:
+		p.outcome(event.GetTime().AsTime())
+	}
+}
+
+func (p *Printer) reply(round int32, reply *runsv1.ModelReplied) {
+	p.line(1, "round %d  %s  %s  %s", round, milliseconds(reply.GetLatencyMs()), Tokens(reply.GetUsage()), Cost(reply.GetCost()))
+	p.asked = nil
+	for _, part := range reply.GetParts() {
+		if call := part.GetToolCall(); call != nil {
+			p.asked = append(p.asked, call)
+		} else if text := part.GetText() + part.GetCommentary(); strings.TrimSpace(text) != "" {
+			p.line(2, "%s", p.excerpt(text))
+		}
+	}
+}
+
+func (p *Printer) result(r *runsv1.ToolReturned) {
+	note := milliseconds(r.GetLatencyMs())
+	if r.GetRepeated() {
+		note = "a repeat, not sent"
+	} else if r.GetOutcome() != toolsv1.Outcome_OUTCOME_SUCCEEDED {
+		note = apijson.ShortName(r.GetOutcome())
+	}
+	p.line(2, "← %s (%s) %s", r.GetTool(), note, p.excerpt(cmp.Or(r.GetError(), r.GetResult())))
+}
+
+func (p *Printer) outcome(at time.Time) {
+	run := p.summary
+	took := at.Sub(run.GetCreateTime().AsTime()).Round(time.Millisecond)
+	p.line(0, "%s after %v  %s  %s", apijson.ShortName(run.GetState()), took, Tokens(run.GetUsage()), Cost(run.GetCost()))
+	if failure := run.GetError(); failure.GetStep() != "" {
+		p.line(1, "%s in step %q: %s", failure.GetReason(), failure.GetStep(), failure.GetMessage())
+	} else if failure != nil {
+		p.line(1, "%s: %s", failure.GetReason(), failure.GetMessage())
+	}
+	for _, pending := range run.GetPending() {
+		p.line(1, "%s", pending.GetMessage())
+		p.line(1, "decide with: agentstep runs resume %s %s answer|retry|fail", run.GetId(), pending.GetId())
+	}
+}
+
+func (p *Printer) detail(label, text string) {
+	if p.full {
+		p.line(1, "%s: %s", label, text)
+	}
+}
+
+func (p *Printer) excerpt(text string) string {
+	if p.full {
+		return text
+	}
+	return problem.Shorten(strings.Join(strings.Fields(problem.Shorten(text, 4*excerptLength)), " "), excerptLength)
+}
+
+func (p *Printer) line(depth int, format string, args ...any) {
+	indent := strings.Repeat("  ", depth)
+	text := strings.ReplaceAll(Printable(fmt.Sprintf(format, args...)), "\n", "\n"+indent+"  ")
+	fmt.Fprintln(p.to, indent+text)
+}
+
+// Printable drops control characters, so that a model or a tool cannot drive the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+func milliseconds(ms int32) string { return (time.Duration(ms) * time.Millisecond).String() }
+
+// Tokens describes usage.
+func Tokens(usage *runsv1.Usage) string {
+	switch {
+	case usage == nil:
+		return "tokens unknown"
+	case usage.GetCachedTokens() > 0:
+		return fmt.Sprintf("%d tokens in (%d cached), %d out", usage.GetPromptTokens(), usage.GetCachedTokens(), usage.GetCompletionTokens())
+	default:
+		return fmt.Sprintf("%d tokens in, %d out", usage.GetPromptTokens(), usage.GetCompletionTokens())
+	}
+}
+
+// Cost describes a cost.
+func Cost(cost *runsv1.Cost) string {
+	dollars := "$" + strconv.FormatFloat(cost.GetUsd(), 'f', 4, 64)
+	switch {
+	case cost.GetComplete():
+		return dollars
+	case cost.GetUsd() > 0:
+		return "over " + dollars
+	default:
+		return "cost unknown"
+	}
+}

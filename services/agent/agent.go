@@ -1,0 +1,74 @@
+// Package agent is the service that runs agent steps and flows. It stores nothing itself,
+// and coordinates whatever needs more than one service.
+package agent
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/services/agent/internal/engine"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
+)
+
+// Config configures the service.
+type Config struct {
+	// Runs, Tools and Template reach the other services, in this process or another.
+	Runs, Tools, Template grpc.ClientConnInterface
+	// Drain is how long Close lets runs go on. One that is stopped later resumes in
+	// another process, and repeats the model call that it had in flight. Default none.
+	Drain time.Duration
+	Log   *slog.Logger
+}
+
+// Service is the agent service.
+type Service struct {
+	config    Config
+	engine    *engine.Engine
+	registry  *plan.Registry
+	runs      runsv1.RunsServiceClient
+	journal   runsv1.JournalServiceClient
+	vault     toolsv1.VaultServiceClient
+	templates templatev1.TemplateServiceClient
+	applying  sync.Mutex
+}
+
+// New returns the service. It runs only the runs that are started or resumed through it,
+// until TakeRuns is called.
+func New(config Config) *Service {
+	s := &Service{
+		config:    config,
+		engine:    engine.New(engine.Config{Runs: config.Runs, Tools: config.Tools, Template: config.Template, Log: config.Log}),
+		runs:      runsv1.NewRunsServiceClient(config.Runs),
+		journal:   runsv1.NewJournalServiceClient(config.Runs),
+		vault:     toolsv1.NewVaultServiceClient(config.Tools),
+		templates: templatev1.NewTemplateServiceClient(config.Template),
+	}
+	s.registry = plan.NewRegistry(s.journal, toolsv1.NewToolsServiceClient(config.Tools), s.templates)
+	return s
+}
+
+// TakeRuns makes the service also take over unfinished runs whose owner is gone.
+func (s *Service) TakeRuns() { s.engine.Journal.TakeRuns() }
+
+// Register adds the API to a server.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	agentv1.RegisterAgentServiceServer(server, &agentServer{Service: s})
+}
+
+// Close refuses new runs, drains, and stops.
+func (s *Service) Close() error {
+	s.engine.Close(s.config.Drain)
+	return nil
+}
+
+type agentServer struct {
+	agentv1.UnimplementedAgentServiceServer
+	*Service
+}

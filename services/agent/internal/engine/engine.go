@@ -1,0 +1,193 @@
+// Package engine runs flows. A run's state is the fold of its journal, and the engine
+// only ever does the next thing that the fold calls for, so starting a run is resuming
+// one whose journal is empty.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/services/agent/internal/journal"
+	"github.com/agentstep/agentstep/services/agent/internal/model"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
+)
+
+// Config configures an Engine.
+type Config struct {
+	Runs, Tools, Template grpc.ClientConnInterface
+	Log                   *slog.Logger
+}
+
+// Engine holds the runs that this process owns.
+type Engine struct {
+	Journal   *journal.Client
+	Providers *model.Providers
+
+	log       *slog.Logger
+	runs      runsv1.RunsServiceClient
+	plans     runsv1.JournalServiceClient
+	templates templatev1.TemplateServiceClient
+	// tools tries again while the service is away; toolsOnce never does.
+	tools, toolsOnce toolsv1.ToolsServiceClient
+
+	mu       sync.Mutex
+	stopping bool
+	running  sync.WaitGroup
+}
+
+// New returns an engine that is attaching to the runs service.
+func New(config Config) *Engine {
+	e := &Engine{
+		Providers: model.NewProviders(toolsv1.NewVaultServiceClient(patient{config.Tools})),
+		log:       config.Log,
+		runs:      runsv1.NewRunsServiceClient(patient{config.Runs}),
+		plans:     runsv1.NewJournalServiceClient(patient{config.Runs}),
+		templates: templatev1.NewTemplateServiceClient(patient{config.Template}),
+		tools:     toolsv1.NewToolsServiceClient(patient{config.Tools}),
+		toolsOnce: toolsv1.NewToolsServiceClient(config.Tools),
+	}
+	e.Journal = journal.NewClient(journal.Config{
+		Service: runsv1.NewJournalServiceClient(config.Runs), Assigned: e.resume, Log: config.Log,
+	})
+	e.Journal.Start()
+	return e
+}
+
+// Close gives runs some time to settle, and leaves the rest to their next owner.
+func (e *Engine) Close(drain time.Duration) {
+	e.mu.Lock()
+	e.stopping = true
+	e.mu.Unlock()
+	timer := time.AfterFunc(drain, e.Journal.Close)
+	e.running.Wait()
+	timer.Stop()
+	e.Journal.Close()
+	e.Providers.Close()
+}
+
+// Request is a run to start.
+type Request struct {
+	Plan    *plan.Plan
+	Started *runsv1.RunStarted
+	// Digest is the hash of a request that has a request id.
+	Digest []byte
+	// Detach asks for the Result as soon as the run is stored, not once it has settled.
+	Detach bool
+}
+
+// Result is a run as it is on disk, or why this process stopped working on it: one of
+// the errors of package journal.
+type Result struct {
+	Run *runsv1.Run
+	Err error
+}
+
+// Start starts a run, which goes on whether or not anyone reads its Result.
+func (e *Engine) Start(request Request) (id string, result <-chan Result) {
+	results := make(chan Result, 2)
+	r := e.newRun(e.Journal.Create())
+	r.plan = request.Plan
+	r.creation = &runsv1.Creation{Plan: r.plan.Pinned, PlanDigest: r.plan.Digest, RequestDigest: request.Digest}
+	e.spawn(r, func() error {
+		r.record(&runsv1.Event{Kind: &runsv1.Event_RunStarted{RunStarted: request.Started}})
+		// A repeated request must be found out before it pays for anything.
+		if request.Detach || request.Digest != nil {
+			if err := r.commit(); err != nil {
+				return err
+			}
+		}
+		if request.Detach {
+			results <- Result{Run: r.outputs.Run(r.summary)}
+		}
+		return nil
+	}, func(err error) {
+		if err != nil {
+			results <- Result{Err: err}
+		} else {
+			results <- Result{Run: r.outputs.Run(r.summary)}
+		}
+	})
+	return r.log.RunID, results
+}
+
+// resume takes up a run that the runs service has assigned.
+func (e *Engine) resume(log *journal.Log) {
+	r := e.newRun(log)
+	e.spawn(r, r.load, func(error) {})
+}
+
+func (e *Engine) spawn(r *run, begin func() error, done func(error)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.stopping {
+		r.log.Close()
+		done(journal.ErrStopped)
+		return
+	}
+	e.running.Go(func() {
+		defer r.log.Close()
+		done(r.settle(begin))
+	})
+}
+
+// settle drives the run until it has ended or waits, on disk. A fault of ours fails the
+// run, since its next owner would meet the same one.
+func (r *run) settle(begin func() error) error {
+	err := guard(begin)
+	if err == nil {
+		err = guard(r.drive)
+	}
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx)
+	}
+	if err != nil {
+		r.engine.log.Error("run failed unexpectedly", "run", r.log.RunID, "error", err)
+		if r.sequence == 0 || runstate.Settled(r.summary.GetState()) {
+			return err
+		}
+		r.end("", runstate.Failure(runstate.Internal, "internal error; the agent service's log has the cause"))
+	}
+	return r.commit()
+}
+
+func guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
+}
+
+// load folds the stored journal.
+func (r *run) load() error {
+	stored, err := r.engine.plans.GetPlan(r.ctx, &runsv1.GetPlanRequest{RunId: r.log.RunID})
+	if err != nil {
+		return err
+	}
+	// Without a plan the journal is still folded as far as is needed to end the run.
+	var planErr error
+	r.plan, planErr = plan.Load(r.ctx, r.engine.templates, stored.GetPlan())
+	for request := (&runsv1.ListEventsRequest{Id: r.log.RunID}); ; {
+		page, err := r.engine.runs.ListEvents(r.ctx, request)
+		if err != nil {
+			return err
+		}
+		for _, event := range page.GetEvents() {
+			r.fold(event)
+		}
+		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+			return planErr
+		}
+	}
+}

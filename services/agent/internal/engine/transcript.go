@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/services/agent/internal/model"
+)
+
+// transcript is the fold of an agent step's events. The same events always give the same
+// messages, byte for byte, which providers' caches and signatures depend on.
+type transcript struct {
+	calls // its round is the number of replies so far
+
+	prompt *runsv1.PromptResolved
+	// reply is the latest reply until it has been dealt with. While it is nil, the model is next.
+	reply    *runsv1.ModelReplied
+	messages []model.Message // not yet taken
+	callIDs  []string        // of the open calls
+	usedIDs  map[string]bool
+
+	repairs, failedAttempts, shownBytes int
+	toldLastRound, schemaRefused        bool
+
+	usage       *runsv1.Usage
+	cost        *runsv1.Cost
+	answeredBy  string
+	toolsCalled []*agentv1.ToolUse
+	warnings    []string
+}
+
+func newTranscript(s *step) transcript {
+	return transcript{calls: calls{step: s}, usedIDs: map[string]bool{}, usage: &runsv1.Usage{}, cost: &runsv1.Cost{Complete: true}}
+}
+
+func (t *transcript) hasTools() bool    { return len(t.Tools) > 0 }
+func (t *transcript) nextIsLast() bool  { return t.round+1 == t.Agent.MaxRounds }
+func (t *transcript) roundsAreUp() bool { return t.round >= t.Agent.MaxRounds }
+
+func (t *transcript) warn(format string, args ...any) {
+	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
+}
+
+func (t *transcript) fold(event *runsv1.Event) {
+	runstate.Charge(t.usage, t.cost, event)
+	switch kind := event.GetKind().(type) {
+	case *runsv1.Event_PromptResolved:
+		t.prompt = kind.PromptResolved
+		t.say(t.prompt.GetPrompt())
+		if unresolved := t.prompt.GetUnresolved(); len(unresolved) > 0 {
+			t.warn("left in the prompt with no value: %s", inBraces(unresolved))
+		}
+	case *runsv1.Event_ModelInstructed:
+		t.reply = nil
+		t.say(kind.ModelInstructed.GetText())
+		switch kind.ModelInstructed.GetPurpose() {
+		case runsv1.ModelInstructed_PURPOSE_REPAIR:
+			t.repairs++
+			t.warn("the answer of round %d missed the schema and was sent back", t.round)
+		case runsv1.ModelInstructed_PURPOSE_LAST_ROUND:
+			t.toldLastRound = true
+		default:
+		}
+	case *runsv1.Event_ModelFailed:
+		if kind.ModelFailed.GetSchemaRefused() {
+			t.schemaRefused = true
+			t.warn("the provider refused the schema, so only the prompt carried it: %s", kind.ModelFailed.GetMessage())
+		} else {
+			t.failedAttempts++
+		}
+	case *runsv1.Event_ModelReplied:
+		t.hear(kind.ModelReplied, event.GetRound())
+	case *runsv1.Event_ToolCalled, *runsv1.Event_ToolReturned, *runsv1.Event_RunResumed:
+		if t.calls.fold(event); t.unsettled == 0 {
+			t.closeRound()
+		}
+	}
+}
+
+// say adds text to what the model is told next. Some chat templates refuse two user
+// messages in a row.
+func (t *transcript) say(text string) {
+	if len(t.messages) == 0 || t.messages[len(t.messages)-1].Reply != nil {
+		t.messages = append(t.messages, model.Message{})
+	}
+	next := &t.messages[len(t.messages)-1]
+	if next.Text != "" {
+		next.Text += "\n\n"
+	}
+	next.Text += text
+}
+
+func (t *transcript) takeMessages() []model.Message {
+	messages := t.messages
+	t.messages = nil
+	return messages
+}
+
+func (t *transcript) hear(reply *runsv1.ModelReplied, round int32) {
+	t.reply, t.answeredBy, t.failedAttempts, t.callIDs = reply, reply.GetModel(), 0, nil
+	t.messages = append(t.messages, model.Message{Reply: reply})
+	t.begin(round)
+	for _, part := range reply.GetParts() {
+		if asked := part.GetToolCall(); asked != nil {
+			t.add(asked.GetTool(), asked.GetArguments(), t.refusalOf(asked))
+			t.callIDs, t.usedIDs[asked.GetId()] = append(t.callIDs, asked.GetId()), true
+		}
+	}
+}
+
+func (t *transcript) refusalOf(asked *runsv1.ToolCall) string {
+	if !t.Agent.Task.Tools.Offers(asked.GetTool()) {
+		return fmt.Sprintf("no tool named %.100q is on offer", asked.GetTool())
+	}
+	if asked.GetArguments() != "" {
+		return ""
+	}
+	if _, err := exactjson.Clean(asked.GetMalformedArguments()); err != nil {
+		return fmt.Sprintf("the arguments cannot be read: %.300v", err)
+	}
+	return "the arguments must be a JSON object"
+}
+
+// makeCallIDsUnique replaces ids that are empty or repeat, before the reply is recorded.
+func (t *transcript) makeCallIDsUnique(reply *runsv1.ModelReplied) {
+	for i, part := range reply.GetParts() {
+		if asked := part.GetToolCall(); asked != nil {
+			for n := 0; asked.GetId() == "" || t.usedIDs[asked.GetId()]; n++ {
+				asked.Id = fmt.Sprintf("call_r%d_%d_%d", t.round+1, i, n)
+			}
+			t.usedIDs[asked.GetId()] = true
+		}
+	}
+}
+
+// closeRound gives the model its results in call order, however they finished.
+func (t *transcript) closeRound() {
+	results := make([]model.Result, len(t.open))
+	for i, c := range t.open {
+		use := &agentv1.ToolUse{Round: t.round, Tool: c.tool}
+		results[i] = model.Result{CallID: t.callIDs[i], Failed: c.result.GetOutcome() != succeeded}
+		if results[i].Failed {
+			results[i].Text = describeError(c.result)
+			use.Error = new(results[i].Text)
+			t.warn("a call of %s failed in round %d", c.tool, t.round)
+		} else {
+			results[i].Text = t.show(c)
+		}
+		t.toolsCalled = append(t.toolsCalled, use)
+	}
+	t.messages = append(t.messages, model.Message{Results: results})
+	t.reply = nil
+}
+
+// leastShown lets a short result through when the budget is spent, so that the model
+// still learns that a write succeeded.
+const leastShown = 256
+
+func (t *transcript) show(c *call) string {
+	text := exactjson.Text(c.result.GetResult())
+	if text == "" {
+		text = `""`
+	}
+	room := max(leastShown, min(t.Agent.ResultBytes, t.Agent.TotalResultBytes-t.shownBytes))
+	t.shownBytes += min(len(text), room)
+	if len(text) <= room {
+		return text
+	}
+	t.warn("the model saw only the first %d of %d bytes from %s in round %d", room, len(text), c.tool, t.round)
+	return strings.ToValidUTF8(text[:room], "") + cutNote(room, len(text))
+}

@@ -1,0 +1,200 @@
+// Package journal is an agent process's end of its stream to the runs service. Appending
+// never waits; Sync waits until the events are on disk. Whatever was not acknowledged
+// when a stream breaks is sent again on the next.
+package journal
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/limits"
+)
+
+const (
+	reattachEvery = 100 * time.Millisecond
+	// patience is how long callers are kept waiting while nothing can be stored.
+	patience = 10 * time.Second
+)
+
+// Config configures a Client.
+type Config struct {
+	Service runsv1.JournalServiceClient
+	// Assigned is called for each run that the process is given. It must not block.
+	Assigned func(*Log)
+	Log      *slog.Logger
+}
+
+// Client keeps the stream attached.
+type Client struct {
+	// Worker names this process to the runs service.
+	Worker string
+
+	config Config
+	ctx    context.Context
+	stop   context.CancelCauseFunc
+	done   chan struct{}
+	queued chan struct{}
+
+	takesRuns atomic.Bool
+
+	mu     sync.Mutex
+	logs   map[string]*Log
+	outbox []*runsv1.Append
+	outage chan struct{}
+	alarm  *time.Timer // closes outage; nil while all is well
+}
+
+// NewClient returns a client that Start attaches.
+func NewClient(config Config) *Client {
+	c := &Client{
+		Worker: uuid.NewString(), config: config,
+		done: make(chan struct{}), queued: make(chan struct{}, 1),
+		logs: map[string]*Log{}, outage: make(chan struct{}),
+	}
+	c.ctx, c.stop = context.WithCancelCause(context.Background())
+	return c
+}
+
+// Start attaches, and keeps doing so until Close.
+func (c *Client) Start() {
+	go func() {
+		defer close(c.done)
+		for c.ctx.Err() == nil {
+			c.broken(c.attach())
+			select {
+			case <-time.After(reattachEvery):
+			case <-c.ctx.Done():
+			}
+		}
+	}()
+}
+
+// TakeRuns offers this process for runs that have lost their owner.
+func (c *Client) TakeRuns() {
+	c.takesRuns.Store(true)
+	signal(c.queued)
+}
+
+// Close ends the stream and, with ErrStopped, every Log's context.
+func (c *Client) Close() {
+	c.stop(ErrStopped)
+	<-c.done
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recovered()
+}
+
+// Outage returns a channel that is closed once nothing could be stored for some seconds.
+// Runs keep their events and go on when it is over, but callers should not be held.
+func (c *Client) Outage() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.outage
+}
+
+func (c *Client) broken(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.alarm == nil && c.ctx.Err() == nil {
+		c.config.Log.Warn("cannot reach the runs service; retrying", "error", cause)
+		outage := c.outage
+		c.alarm = time.AfterFunc(patience, func() { close(outage) })
+	}
+}
+
+func (c *Client) recovered() {
+	if c.alarm != nil && !c.alarm.Stop() {
+		c.outage = make(chan struct{})
+	}
+	c.alarm = nil
+}
+
+func (c *Client) attach() error {
+	ctx, cancel := context.WithCancel(c.ctx)
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	defer cancel()
+	stream, err := c.config.Service.Attach(ctx)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	c.outbox = nil
+	for _, log := range c.logs {
+		c.outbox = append(c.outbox, log.unacknowledged...)
+	}
+	owed := len(c.outbox) > 0
+	c.mu.Unlock()
+	sender.Go(func() { c.send(ctx, stream) })
+	for {
+		news, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		// On a full disk the stream attaches and then fails, which is no recovery.
+		c.receive(news, !owed || len(news.GetReceipts()) > 0)
+	}
+}
+
+// send returns when the stream has broken, which Recv then reports.
+func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachClient) {
+	var hello *runsv1.Hello
+	for {
+		if takesRuns := c.takesRuns.Load(); hello == nil || hello.GetTakesRuns() != takesRuns {
+			if hello = (&runsv1.Hello{Worker: c.Worker, TakesRuns: takesRuns}); stream.Send(&runsv1.AttachRequest{Hello: hello}) != nil {
+				return
+			}
+		}
+		c.mu.Lock()
+		appends := c.outbox
+		c.outbox = nil
+		c.mu.Unlock()
+		for len(appends) > 0 {
+			count, size := 0, 0
+			for ; count < len(appends) && size < limits.Page; count++ {
+				size += proto.Size(appends[count])
+			}
+			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count]}) != nil {
+				return
+			}
+			appends = appends[count:]
+		}
+		select {
+		case <-c.queued:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Client) receive(news *runsv1.AttachResponse, healthy bool) {
+	c.mu.Lock()
+	if healthy {
+		c.recovered()
+	}
+	for _, receipt := range news.GetReceipts() {
+		if log := c.logs[receipt.GetRunId()]; log != nil && log.epoch == receipt.GetEpoch() {
+			log.receive(receipt)
+		}
+	}
+	c.mu.Unlock()
+	for _, assignment := range news.GetAssignments() {
+		if log := c.open(assignment.GetRunId(), assignment.GetEpoch()); log != nil {
+			c.config.Assigned(log)
+		}
+	}
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/problem"
+)
+
+var flowName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`)
+
+// pin replaces a flow's names and patterns by what they stand for now.
+func (c *compiler) pin(flow *agentv1.Flow, d *Definitions) *agentv1.Plan {
+	if flow.GetName() != "" && !flowName.MatchString(flow.GetName()) {
+		c.problems.Add("name", "a flow's name holds only letters, digits, spaces, _, . and -, since it goes in a URL")
+	}
+	pinned := &agentv1.Plan{Flow: flow, Providers: map[string]*agentv1.Provider{}, Tools: map[string]*toolsv1.Tool{}}
+	for i, step := range flow.GetSteps() {
+		at, stepPlan := stepPath(i, step), &agentv1.StepPlan{}
+		if agent := step.GetAgent(); agent != nil {
+			if strings.TrimSpace(agent.GetPrompt()+agent.GetSystemPrompt()) == "" {
+				c.problems.Add(at, "needs a prompt, a systemPrompt or both")
+			}
+			provider, err := d.chooseProvider(agent)
+			if err != nil {
+				c.problems.AddAll(at, problem.From(err))
+			}
+			stepPlan.Provider, pinned.Providers[provider] = provider, d.Providers[provider]
+			stepPlan.Tools = c.matchTools(at.Key("tools"), agent.GetTools(), d.Catalog)
+		} else {
+			stepPlan.Tools = []string{step.GetTool().GetName()}
+			if d.Catalog.GetTools()[step.GetTool().GetName()] == nil {
+				c.unknownTool(at.Key("name"), step.GetTool().GetName(), d.Catalog)
+			}
+		}
+		for _, name := range stepPlan.GetTools() {
+			pinned.Tools[name] = d.Catalog.GetTools()[name]
+		}
+		c.checkConnections(at, connectionsOf(step), d.Catalog)
+		pinned.Steps = append(pinned.Steps, stepPlan)
+	}
+	return pinned
+}
+
+func (c *compiler) matchTools(at problem.Path, patterns []string, catalog *toolsv1.Catalog) []string {
+	var names, all []string
+	chosen := map[string]bool{}
+	for i, pattern := range patterns {
+		matches := []string{pattern}
+		if catalog.GetTools()[pattern] == nil {
+			if all == nil {
+				all = slices.Sorted(maps.Keys(catalog.GetTools()))
+			}
+			matches = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !glob(pattern, name) })
+		}
+		if len(matches) == 0 && !c.problems.Full() {
+			c.unknownTool(at.Index(i), pattern, catalog)
+		}
+		for _, name := range matches {
+			if !chosen[name] {
+				names, chosen[name] = append(names, name), true
+			}
+		}
+	}
+	if len(names) > limits.ToolsPerStep {
+		c.problems.Add(at, "matches %d tools; the limit for a step is %d", len(names), limits.ToolsPerStep)
+	}
+	return names
+}
+
+func (c *compiler) unknownTool(at problem.Path, name string, catalog *toolsv1.Catalog) {
+	c.problems.Add(at, "no tool matches %q%s", name, problem.Hint(name, slices.Collect(maps.Keys(catalog.GetTools()))))
+}
+
+// glob matches a name against a pattern in which * stands for any text.
+func glob(pattern, name string) bool {
+	pieces := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, pieces[0])
+	if len(pieces) == 1 {
+		return ok && rest == ""
+	}
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		var found bool
+		_, rest, found = strings.Cut(rest, piece)
+		ok = ok && found
+	}
+	return ok && strings.HasSuffix(rest, pieces[len(pieces)-1])
+}
+
+// checkConnections only warns: a run looks its connections up when the step starts.
+func (c *compiler) checkConnections(at problem.Path, connections map[string]string, catalog *toolsv1.Catalog) {
+	for _, service := range slices.Sorted(maps.Keys(connections)) {
+		name := connections[service]
+		if !strings.Contains(name, "{{") && catalog.GetConnections()[name].GetService() != service {
+			c.warnings.Add(at.Key("connections").Key(service),
+				"the service %q has no connection %q, so the step will fail with CONNECTION_NOT_FOUND", service, name)
+		}
+	}
+}
+
+func connectionsOf(step *agentv1.Step) map[string]string {
+	if agent := step.GetAgent(); agent != nil {
+		return agent.GetConnections()
+	}
+	return step.GetTool().GetConnections()
+}
+
+// stepPath is where a step's settings stand in its flow.
+func stepPath(i int, step *agentv1.Step) problem.Path {
+	if step.GetAgent() != nil {
+		return problem.Path("steps").Index(i).Key("agent")
+	}
+	return problem.Path("steps").Index(i).Key("tool")
+}

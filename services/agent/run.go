@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/services/agent/internal/engine"
+	"github.com/agentstep/agentstep/services/agent/internal/journal"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
+)
+
+// inlineStepName is what RunAgent's step is called in its Run.
+const inlineStepName = "agent"
+
+func (s *agentServer) RunAgent(ctx context.Context, request *agentv1.RunAgentRequest) (*runsv1.Run, error) {
+	step := &agentv1.Step{Name: inlineStepName, Kind: &agentv1.Step_Agent{Agent: request.GetStep()}}
+	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}})
+	return s.start(ctx, request, relocate(err, "steps[0].agent", "step"), engine.Request{Plan: p, Started: &runsv1.RunStarted{
+		Input: cmp.Or(request.GetInput(), "{}"), Steps: request.GetSteps(), Labels: request.GetLabels(), RequestId: request.GetRequestId(),
+	}})
+}
+
+func (s *agentServer) RunFlow(ctx context.Context, request *agentv1.RunFlowRequest) (*runsv1.Run, error) {
+	return s.startFlow(ctx, request, false)
+}
+
+func (s *agentServer) StartFlow(ctx context.Context, request *agentv1.RunFlowRequest) (*runsv1.Run, error) {
+	return s.startFlow(ctx, request, true)
+}
+
+func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest, detach bool) (*runsv1.Run, error) {
+	started := &runsv1.RunStarted{
+		Flow: cmp.Or(request.GetName(), request.GetFlow().GetName()), Input: cmp.Or(request.GetInput(), "{}"),
+		Connections: request.GetConnections(), Labels: request.GetLabels(), RequestId: request.GetRequestId(),
+	}
+	p, err := s.planOf(ctx, request)
+	if err == nil && p.InputSchema != nil {
+		err = relocate(p.InputSchema.Validate(started.GetInput()).Err(), "", "input")
+	}
+	return s.start(ctx, request, err, engine.Request{Plan: p, Started: started, Detach: detach})
+}
+
+func (s *Service) planOf(ctx context.Context, request *agentv1.RunFlowRequest) (*plan.Plan, error) {
+	switch name, flow := request.GetName(), request.GetFlow(); {
+	case flow == nil && name == "":
+		return nil, problem.At("name", "name a stored flow, or give one as flow")
+	case flow == nil:
+		return s.registry.Stored(ctx, name)
+	case name != "" && name != flow.GetName():
+		return nil, problem.At("flow.name", "the request is for the flow %q", name)
+	default:
+		p, err := s.registry.Inline(ctx, flow)
+		return p, relocate(err, "", "flow")
+	}
+}
+
+// relocate moves an error's problems from one place in a request to another.
+func relocate(err error, from, to problem.Path) error {
+	var moved problem.List
+	for _, p := range problem.From(err) {
+		rest, _ := problem.Path(p.GetField()).Within(from)
+		moved.Add(to.Join(rest), "%s", p.GetMessage())
+	}
+	if moved == nil {
+		return err
+	}
+	return moved
+}
+
+// start runs a request, unless invalid says why it cannot be run.
+func (s *Service) start(ctx context.Context, body proto.Message, invalid error, request engine.Request) (*runsv1.Run, error) {
+	if requestID := request.Started.GetRequestId(); requestID != "" {
+		identity, err := apijson.Identity(body)
+		if err != nil {
+			return nil, err
+		}
+		digest := sha256.Sum256([]byte(identity))
+		request.Digest = digest[:]
+		// A repeat gets its run even if the definitions have changed since.
+		if invalid != nil {
+			if earlier, err := s.journal.FindRequest(ctx, &runsv1.FindRequestRequest{RequestId: requestID}); err == nil {
+				return s.repeat(ctx, request, earlier)
+			}
+		}
+	}
+	if invalid != nil {
+		return nil, invalid
+	}
+	outage := s.engine.Journal.Outage()
+	select {
+	case <-outage:
+		return nil, problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "runs cannot be stored at the moment, so none was started")
+	default:
+	}
+	id, results := s.engine.Start(request)
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-outage:
+		return nil, problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "runs cannot be stored at the moment; run %s goes on when they can", id)
+	case result := <-results:
+		if duplicate, ok := errors.AsType[journal.DuplicateError](result.Err); ok {
+			return s.repeat(ctx, request, duplicate.Earlier)
+		} else if errors.Is(result.Err, journal.ErrLost) {
+			return s.fetch(ctx, id, request.Detach)
+		} else if errors.Is(result.Err, journal.ErrStopped) {
+			return nil, problem.Status(codes.Unavailable, "STOPPING", "the server is stopping; if run %s was stored, it goes on after a restart", id)
+		}
+		return result.Run, result.Err
+	}
+}
+
+func (s *Service) repeat(ctx context.Context, request engine.Request, earlier *runsv1.EarlierRequest) (*runsv1.Run, error) {
+	if !bytes.Equal(earlier.GetRequestDigest(), request.Digest) {
+		return nil, problem.Status(codes.AlreadyExists, "REQUEST_ID_REUSED",
+			"the requestId %q was used for a different request, by run %s", request.Started.GetRequestId(), earlier.GetRunId())
+	}
+	// The first request may have died with its process, and no server may be there to go on.
+	if _, err := s.journal.ClaimRun(ctx, &runsv1.ClaimRunRequest{RunId: earlier.GetRunId(), Worker: s.engine.Journal.Worker}); err != nil {
+		return nil, err
+	}
+	return s.fetch(ctx, earlier.GetRunId(), request.Detach)
+}
+
+// fetch reads a run that this request is not driving.
+func (s *Service) fetch(ctx context.Context, id string, atOnce bool) (*runsv1.Run, error) {
+	if atOnce {
+		return s.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: id}, grpc.WaitForReady(true))
+	}
+	return s.runs.WaitRun(ctx, &runsv1.WaitRunRequest{Id: id}, grpc.WaitForReady(true))
+}
+
+func (s *agentServer) ResumeRun(ctx context.Context, request *agentv1.ResumeRunRequest) (*runsv1.Run, error) {
+	if request.GetValue() != "" && request.GetValue() != "null" && request.GetDecision() != runsv1.Decision_DECISION_ANSWER {
+		return nil, problem.At("value", "only the decision answer takes a value")
+	}
+	resumed := &runsv1.RunResumed{PendingId: request.GetPendingId(), Decision: request.GetDecision(), Value: request.GetValue()}
+	if _, err := s.journal.ClaimRun(ctx, &runsv1.ClaimRunRequest{RunId: request.GetId(), Worker: s.engine.Journal.Worker, Resumed: resumed}); err != nil {
+		return nil, err
+	}
+	return s.fetch(ctx, request.GetId(), false)
+}
