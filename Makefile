@@ -6,7 +6,7 @@ export CGO_ENABLED = 0
 build:
 	@go build -o bin/agentstep ./cmd/agentstep
 
-demo: build
+demo:
 	@go run ./examples/invoice/demo
 
 # The race detector needs a C compiler. Without one, the same tests run without it.

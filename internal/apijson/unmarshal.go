@@ -3,6 +3,7 @@ package apijson
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -157,7 +158,7 @@ func (d *decoder) scalar(value string, field protoreflect.FieldDescriptor) (prot
 		}
 		return protoreflect.Value{}, wrongType("a whole number below 2147483648", value)
 	case protoreflect.DoubleKind:
-		if number, err := strconv.ParseFloat(text, 64); err == nil {
+		if number, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(number) && !math.IsInf(number, 0) {
 			return protoreflect.ValueOfFloat64(number), nil
 		}
 		return protoreflect.Value{}, wrongType("a number", value)

@@ -130,6 +130,7 @@ func expandAll(config *agentv1.ConfigFile, getenv func(string) string) (problems
 			values[key] = expand(at.Key(key), values[key])
 		}
 	}
+	expandMap("models", config.GetModels())
 	for _, name := range slices.Sorted(maps.Keys(config.GetProviders())) {
 		p, at := config.GetProviders()[name], problem.Path("providers").Key(name)
 		p.Model = expand(at.Key("model"), p.GetModel())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -70,6 +71,10 @@ var errTooLarge = fmt.Errorf("the request is larger than the limit of %d MiB", l
 func limitBody(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength > limits.Value {
+			// Most clients read no answer until they have sent everything.
+			if r.Header.Get("Expect") == "" {
+				_, _ = io.CopyN(io.Discard, r.Body, 8*limits.Value)
+			}
 			writeError(w, http.StatusRequestEntityTooLarge, problem.Status(codes.InvalidArgument, "LIMIT_EXCEEDED", "%v", errTooLarge))
 			return
 		}

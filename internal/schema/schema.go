@@ -4,7 +4,6 @@ package schema
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"github.com/dlclark/regexp2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
@@ -124,59 +121,4 @@ func (s *Schema) check(value string) *jsonschema.ValidationError {
 	}
 	failure, _ := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(document))
 	return failure
-}
-
-var english = message.NewPrinter(language.English)
-
-// describe lists the innermost causes of a failure, in a stable order.
-func describe(failure *jsonschema.ValidationError, root *exactjson.Node) problem.List {
-	if failure == nil {
-		return nil
-	}
-	var problems problem.List
-	causes := leaves(failure, nil)
-	slices.SortStableFunc(causes, func(a, b *jsonschema.ValidationError) int {
-		return slices.Compare(a.InstanceLocation, b.InstanceLocation)
-	})
-	for _, cause := range causes {
-		if problems.Full() {
-			break
-		}
-		problems.Add(problem.PathIn(root, cause.InstanceLocation), "%s", explain(cause))
-	}
-	return problems
-}
-
-func leaves(failure *jsonschema.ValidationError, found []*jsonschema.ValidationError) []*jsonschema.ValidationError {
-	if len(failure.Causes) == 0 || isChoice(failure) {
-		return append(found, failure)
-	}
-	for _, cause := range failure.Causes {
-		found = leaves(cause, found)
-	}
-	return found
-}
-
-func isChoice(failure *jsonschema.ValidationError) bool {
-	switch failure.ErrorKind.(type) {
-	case *kind.AnyOf, *kind.OneOf:
-		return len(failure.Causes) > 0
-	}
-	return false
-}
-
-func explain(failure *jsonschema.ValidationError) string {
-	if !isChoice(failure) {
-		return failure.ErrorKind.LocalizedString(english)
-	}
-	var alternatives []string
-	for _, branch := range failure.Causes {
-		first := leaves(branch, nil)[0]
-		text := explain(first)
-		if inner := first.InstanceLocation[min(len(failure.InstanceLocation), len(first.InstanceLocation)):]; len(inner) > 0 {
-			text = fmt.Sprintf("%s: %s", strings.Join(inner, "."), text)
-		}
-		alternatives = append(alternatives, text)
-	}
-	return strings.Join(alternatives, ", or ")
 }

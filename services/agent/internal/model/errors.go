@@ -88,6 +88,8 @@ func reportedError(status int, details gjson.Result) *Error {
 	case quotaWords.MatchString(codes):
 	case overflowWords.MatchString(codes + " " + failure.Message):
 		failure.Reason = runstate.ContextOverflow
+	case strings.Contains(codes, "tool_use_failed"):
+		failure.Retryable = true // Groq's word for a model's malformed call
 	case status == 0:
 		failure.Retryable = !fatalWords.MatchString(codes)
 	default:

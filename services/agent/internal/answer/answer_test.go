@@ -1,0 +1,64 @@
+package answer_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/services/agent/internal/answer"
+)
+
+func TestObjectNeverGuesses(t *testing.T) {
+	for _, text := range []string{
+		`{"draft":{"total":1},`,
+		`{"a":1,, "b":{"total":1}}`,
+		`{draft: {"total":1}}`,
+		`[{"total":1}]`,
+		`Both: [{"total":1},{"total":1}]`,
+		`{"total":1} no, {"total":2`,
+		`{"total":1,"total":2}`,
+		`"{\"total\":1}"`,
+		`none`,
+	} {
+		_, err := answer.Object(text)
+		assert.Error(t, err, text)
+	}
+}
+
+func TestTheSameObjectTwiceIsOne(t *testing.T) {
+	object, err := answer.Object("So {\"a\":1,\"b\":2}.\n```json\n{\"b\":2, \"a\":1}\n```")
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"a":1,"b":2}`, object)
+}
+
+func TestWithoutReasoning(t *testing.T) {
+	for text, want := range map[string]string{
+		"<think>never closed {\"a\":1}":                   "",
+		"<thinking>a</think>b</thinking> c":               "c",
+		"The tag </think> ends reasoning.":                "The tag </think> ends reasoning.",
+		"Write <think>x</think>\nfirst.":                  "Write <think>x</think>\nfirst.",
+		`So: {"tag":"</think>{"}`:                         `So: {"tag":"</think>{"}`,
+		`<think>try {"tag":"</think>"}</think>{"tag":""}`: `{"tag":""}`,
+		`<think>try {"tag":"</think>{"tag":"b"}`:          `{"tag":"b"}`,
+	} {
+		assert.Equal(t, want, answer.WithoutReasoning(text), text)
+	}
+}
+
+// Any object comes back whole, however it is wrapped and whatever its strings hold.
+func FuzzWrapping(f *testing.F) {
+	f.Add("```")
+	f.Add("</think>\n{\"a\":\\")
+	f.Add("<think>}]")
+	f.Fuzz(func(t *testing.T, value string) {
+		_, _ = answer.Object(answer.WithoutReasoning(value))
+		want := `{"note":` + exactjson.Quote(value) + `}`
+		for _, text := range []string{want, "Here:\n```json\n" + want + "\n```", `<think>{"note":1}</think>` + want} {
+			got, err := answer.Object(answer.WithoutReasoning(text))
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
+	})
+}

@@ -1,0 +1,85 @@
+package store_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/services/runs/internal/store"
+)
+
+func open(t *testing.T) *store.Store {
+	s, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "runs.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+// commit appends one event to a run of the tenant a.
+func commit(t *testing.T, s *store.Store, id string, epoch, sequence int32) *runsv1.Receipt {
+	a := &runsv1.Append{
+		Summary: &runsv1.Run{Id: id, State: runsv1.State_STATE_RUNNING, RequestId: "request"},
+		Epoch:   epoch, Events: []*runsv1.Event{{Sequence: sequence}},
+	}
+	if sequence == 1 {
+		a.Creation = &runsv1.Creation{Plan: []byte("plan"), PlanDigest: []byte("digest")}
+	}
+	receipts, err := s.Commit(t.Context(), []store.Append{{Append: a, Tenant: "a", Worker: "w"}})
+	require.NoError(t, err)
+	return receipts[0]
+}
+
+func TestAppendsAreFencedAndSafeToResend(t *testing.T) {
+	s := open(t)
+	for _, sequence := range []int32{1, 2, 1, 2} {
+		assert.Equal(t, sequence, commit(t, s, "run", 1, sequence).GetCommitted())
+	}
+	assert.True(t, commit(t, s, "run", 1, 4).GetLost(), "a gap")
+	assert.Equal(t, "run", commit(t, s, "twin", 1, 1).GetDuplicate().GetRunId())
+
+	_, err := s.Seize(t.Context(), "a", "run", "other", func(store.Head) (*runsv1.Event, error) { return nil, nil })
+	require.NoError(t, err)
+	assert.True(t, commit(t, s, "run", 1, 3).GetLost(), "a stale owner")
+	assert.EqualValues(t, 3, commit(t, s, "run", 2, 3).GetCommitted())
+
+	events, _, err := s.Events(t.Context(), "a", "run", 0, 10)
+	require.NoError(t, err)
+	assert.Len(t, events, 3)
+}
+
+func TestTenantsSeeOnlyTheirOwn(t *testing.T) {
+	s := open(t)
+	commit(t, s, "run", 1, 1)
+	_, err := s.Head(t.Context(), "b", "run")
+	require.ErrorIs(t, err, store.ErrNotFound)
+	_, err = s.FindRequest(t.Context(), "b", "request")
+	require.ErrorIs(t, err, store.ErrNotFound)
+	runs, _, err := s.Summaries(t.Context(), "b", store.Filter{}, 10)
+	require.NoError(t, err)
+	assert.Empty(t, runs)
+}
+
+func TestASourceRemovesOnlyItsOwnDefinitions(t *testing.T) {
+	s := open(t)
+	put := func(source string, names ...string) (revision int64) {
+		var definitions []*runsv1.Definition
+		for _, name := range names {
+			definitions = append(definitions, &runsv1.Definition{Kind: "flow", Name: name, Body: []byte(name)})
+		}
+		require.NoError(t, s.PutDefinitions(t.Context(), "a", source, definitions))
+		revision, err := s.Revision(t.Context())
+		require.NoError(t, err)
+		return revision
+	}
+	put("", "by hand")
+	first := put("file", "kept", "dropped")
+	assert.Equal(t, first, put("file", "kept", "dropped"), "a repeat changes nothing")
+	put("file", "kept")
+	left, err := s.Definitions(t.Context(), "a")
+	require.NoError(t, err)
+	require.Len(t, left, 2)
+	assert.ElementsMatch(t, []string{"by hand", "kept"}, []string{left[0].GetName(), left[1].GetName()})
+}

@@ -1,0 +1,178 @@
+// Package e2e_test drives the built binary from outside, as users do. Models and tools
+// are servers of the test's own, so calls are counted where they arrive.
+package e2e_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const patience = 60 * time.Second
+
+var (
+	binary, scratch string
+	shared          sync.Map // topology name to func() *stack
+	everyProcess    struct {
+		sync.Mutex
+		all []*process
+	}
+)
+
+func TestMain(m *testing.M) { os.Exit(runAll(m)) }
+
+func runAll(m *testing.M) (status int) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "agentstep-e2e"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(scratch)
+	binary = filepath.Join(scratch, "agentstep")
+	build := []string{"build", "-o", binary}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build = append(build, "-race")
+	}
+	if out, err := exec.CommandContext(context.Background(), "go", append(build, "../../cmd/agentstep")...).CombinedOutput(); err != nil {
+		fmt.Printf("%s%v\n", out, err)
+		return 1
+	}
+	status = m.Run()
+	for _, p := range everyProcess.all {
+		p.stop(syscall.SIGKILL)
+		if log := p.log.String(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "level=ERROR") || strings.Contains(log, "SECRET") {
+			fmt.Printf("a server logged a race, an error or a credential:\n%s\n", log)
+			status = 1
+		}
+	}
+	return status
+}
+
+type syncBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
+
+type process struct {
+	command    *exec.Cmd
+	args       []string
+	log        syncBuffer
+	exited     chan struct{}
+	grpc, http string
+}
+
+// command prepares the binary with keys in its environment that it must never send.
+func command(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	c := exec.CommandContext(ctx, binary, args...)
+	c.Dir = dir
+	c.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "AGENTSTEP_SECRET_KEY=",
+		"OPENAI_API_KEY=ambient-key", "ANTHROPIC_API_KEY=ambient-key", "OPENAI_CUSTOM_HEADERS=X-Ambient: ambient-key")
+	return c
+}
+
+var serving = regexp.MustCompile(`msg=serving .*grpc=(\S+)(?: http=(\S+))?\n`)
+
+func serve(t testing.TB, grpc, http string, args ...string) *process {
+	t.Helper()
+	p := &process{args: args, exited: make(chan struct{})}
+	p.command = command(context.Background(), scratch, slices.Concat([]string{"serve", "--grpc", grpc, "--http", http}, args)...)
+	p.command.Stderr = &p.log
+	require.NoError(t, p.command.Start())
+	everyProcess.Lock()
+	everyProcess.all = append(everyProcess.all, p)
+	everyProcess.Unlock()
+	go func() {
+		_ = p.command.Wait()
+		close(p.exited)
+	}()
+	for !serving.MatchString(p.log.String()) {
+		select {
+		case <-p.exited:
+			t.Fatalf("the server exited: %s", &p.log)
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	found := serving.FindStringSubmatch(p.log.String())
+	p.grpc, p.http = found[1], found[2]
+	return p
+}
+
+func (p *process) stop(signal syscall.Signal) {
+	_ = p.command.Process.Signal(signal)
+	<-p.exited
+}
+
+// stack is the four services, in one process or in four.
+type stack struct {
+	data string
+	by   map[string]*process
+}
+
+var topologies = []string{"one process", "four processes"}
+
+const anyPort = "127.0.0.1:0"
+
+func startStack(t testing.TB, topology string) *stack {
+	t.Helper()
+	data, err := os.MkdirTemp(scratch, "data")
+	require.NoError(t, err)
+	s := &stack{data: data, by: map[string]*process{}}
+	agent := []string{"--data", data}
+	if topology == topologies[1] {
+		agent = append(agent, "--services", "agent")
+		for _, name := range []string{"runs", "tools", "template"} {
+			s.by[name] = serve(t, anyPort, "", "--services", name, "--data", data)
+			agent = append(agent, "--"+name+"-addr", s.by[name].grpc)
+		}
+	}
+	s.by["agent"] = serve(t, anyPort, anyPort, agent...)
+	return s
+}
+
+func sharedStack(t testing.TB, topology string) *stack {
+	once, _ := shared.LoadOrStore(topology, sync.OnceValue(func() *stack { return startStack(t, topology) }))
+	return once.(func() *stack)()
+}
+
+// ownStack is for tests that stop processes.
+func ownStack(t testing.TB, topology string) *stack {
+	s := startStack(t, topology)
+	t.Cleanup(func() {
+		for _, p := range s.by {
+			p.stop(syscall.SIGKILL)
+		}
+	})
+	return s
+}
+
+// restart stops a service's process and starts it again at the same addresses.
+func (s *stack) restart(t testing.TB, service string, signal syscall.Signal) {
+	t.Helper()
+	old := s.by[service]
+	old.stop(signal)
+	s.by[service] = serve(t, old.grpc, old.http, old.args...)
+}
