@@ -44,7 +44,7 @@ func streamEvents(w http.ResponseWriter, r *http.Request, runs runsv1.RunsServic
 		}
 	}()
 	for frame, open := ": watching\n\n", true; open; {
-		if _, err := io.WriteString(w, frame); err != nil || http.NewResponseController(w).Flush() != nil { //nolint:gosec // not HTML
+		if _, err := io.WriteString(w, frame); err != nil || http.NewResponseController(w).Flush() != nil {
 			return
 		}
 		select {

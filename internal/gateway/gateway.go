@@ -133,5 +133,5 @@ func writeJSON(w http.ResponseWriter, httpStatus int, body []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(httpStatus)
-	_, _ = w.Write(body) // the client has gone
+	_, _ = w.Write(body) //nolint:gosec // JSON, which nosniff keeps a browser from taking for HTML
 }

@@ -14,9 +14,9 @@ const (
 	Schema = 1 << 20
 	// Depth bounds the nesting of JSON and YAML.
 	Depth = 128
-	// NumberLength and ExponentDigits bound a JSON number, since exact arithmetic
-	// on 1e999999999 would not end.
-	NumberLength   = 1000
+	// NumberLength bounds the text of a JSON number.
+	NumberLength = 1000
+	// ExponentDigits bounds its exponent, since exact arithmetic on 1e999999999 would not end.
 	ExponentDigits = 3
 	// ToolsPerStep is the most tools that providers accept in one request.
 	ToolsPerStep = 128

@@ -113,5 +113,5 @@ func Failure(reason, format string, args ...any) *runsv1.Failure {
 
 // Milliseconds is a duration as the API gives it.
 func Milliseconds(d time.Duration) int32 {
-	return int32(max(0, min(d.Milliseconds(), math.MaxInt32))) //nolint:gosec // bounded just there
+	return int32(max(0, min(d.Milliseconds(), math.MaxInt32)))
 }

@@ -42,7 +42,7 @@ func TestKilledRunGoesOnFromItsJournalOnWhatItPinned(t *testing.T) {
 		w.tool("slow", "idempotent", "", slow.then(answers(`"posted"`)))
 		both := reply{thinking: "Both.", calls: []call{{"a", "@__slow", ""}, {"b", "@__quick", ""}}}
 		path := w.start(allTools, both, says("Done."))
-		w.awaitEvents(path, "toolReturned", 1)
+		w.awaitEvent(path, "toolReturned")
 		await(t, slow.reached)
 		w.apply(`{"flows":[{"name":"@","steps":[{"name":"Changed","tool":{"name":"@.quick"}}]}]}`)
 

@@ -99,7 +99,7 @@ func TestParallelCallsGoBackInCallOrder(t *testing.T) {
 		w.tool("a", "read", "", slow.then(answersWith(http.StatusNotFound, "no such vendor")))
 		w.tool("b", "read", "", answers(`{"b":true}`))
 		path := w.start(allTools, reply{text: "Let me look.", calls: []call{{"A", "@__a", "{}"}, {"B", "@__b", "{}"}}}, says("Done."))
-		w.awaitEvents(path, "toolReturned", 1)
+		w.awaitEvent(path, "toolReturned")
 		close(slow.open)
 		output := succeeded(t, w.get(path+":wait"))
 
@@ -190,7 +190,7 @@ func TestRetryAfterIsWaitedOutByEveryRun(t *testing.T) {
 		byDate := limited(func() string { return time.Now().Add(3 * time.Second).UTC().Format(http.TimeFormat) }, `{"message":"Slow down"}`)
 		for _, first := range []reply{limitedFor("2"), byDate} {
 			path := w.start("", first, says("One."), says("Two."))
-			w.awaitEvents(path, "modelFailed", 1)
+			w.awaitEvent(path, "modelFailed")
 			succeeded(t, w.post("/v1/flows/@:run", `{}`))
 			succeeded(t, w.get(path+":wait"))
 			for _, later := range w.model.seen()[1:] {
@@ -203,7 +203,7 @@ func TestRetryAfterIsWaitedOutByEveryRun(t *testing.T) {
 func TestWaitingForARateLimitCanBeCancelled(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		path := w.start("", limitedFor("20"))
-		w.awaitEvents(path, "modelFailed", 1)
+		w.awaitEvent(path, "modelFailed")
 		assert.Equal(t, "STATE_CANCELLED", w.post(path+":cancel", `{}`).Get("state").Str)
 		assert.Len(t, w.model.seen(), 1)
 	})

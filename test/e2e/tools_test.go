@@ -95,7 +95,7 @@ func TestCredentialsAppearNowhere(t *testing.T) {
 		for _, name := range stored {
 			content, err := fs.ReadFile(folder, name)
 			require.NoError(t, err)
-			assert.False(t, strings.Contains(string(content), "SECRET"), name)
+			assert.Zero(t, strings.Count(string(content), "SECRET"), name)
 		}
 	})
 }

@@ -140,9 +140,9 @@ func (w *world) post(path, format string, args ...any) gjson.Result {
 	return w.ok(http.MethodPost, w.fill("%s", path), w.fill(format, args...))
 }
 
-func (w *world) apply(format string, args ...any) gjson.Result {
+func (w *world) apply(format string, args ...any) {
 	w.t.Helper()
-	return w.post("/v1/config:apply", format, args...)
+	w.post("/v1/config:apply", format, args...)
 }
 
 // tool defines @.name as POST /name. members may add to it.
@@ -201,9 +201,9 @@ func (w *world) events(path, kind string) []gjson.Result {
 	return found
 }
 
-func (w *world) awaitEvents(path, kind string, count int) {
+func (w *world) awaitEvent(path, kind string) {
 	w.t.Helper()
-	for deadline := time.Now().Add(patience); len(w.events(path, kind)) < count; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); len(w.events(path, kind)) == 0; time.Sleep(5 * time.Millisecond) {
 		require.True(w.t, time.Now().Before(deadline), "no %s event", kind)
 	}
 }

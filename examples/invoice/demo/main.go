@@ -62,7 +62,7 @@ func vendorAPI(token string) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /vendors", func(w http.ResponseWriter, r *http.Request) {
 		var found string
-		if strings.Contains("harbourline packaging ltd", strings.ToLower(r.URL.Query().Get("name"))) {
+		if strings.Contains(strings.ToLower(r.URL.Query().Get("name")), "harbour") {
 			found = `{"id":9007199254740993,"name":"Harbourline Packaging Ltd","bankAccount":"GB00 EXMP 0000 0011 2233 44"}`
 		}
 		_, _ = io.WriteString(w, `{"vendors":[`+found+`]}`)

@@ -123,7 +123,7 @@ func notAReply(body gjson.Result) error {
 
 func tokens(count gjson.Result) int32 {
 	// No real count comes near this, and sums of them stay in range.
-	return int32(max(0, min(count.Int(), 10_000_000))) //nolint:gosec // bounded just there
+	return int32(max(0, min(count.Int(), 10_000_000)))
 }
 
 // openAIUsage reads the usage of both OpenAI formats, which differ in two words.

@@ -14,14 +14,16 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 )
 
-func respond(status int, contentType, body string) *http.Response {
-	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(strings.NewReader(body)), ContentLength: -1}
+func decode(status int, contentType, body string, d decoder) (*runsv1.ModelReplied, error) {
+	return readReply(&http.Response{
+		StatusCode: status, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(strings.NewReader(body)), ContentLength: -1,
+	}, d)
 }
 
 func TestStreamedCallsThatShareAnIndex(t *testing.T) {
 	const call = `data: {"choices":[{"delta":{"tool_calls":[{"id":"","function":{"name":"f","arguments":"{\"n\":N}"}}]}}]}` + "\n\n"
 	stream := strings.Replace(call, "N", "1", 1) + strings.Replace(call, "N", "2", 1) + `data: {"choices":[{"finish_reason":"stop"}]}`
-	reply, err := readReply(respond(http.StatusOK, "text/event-stream", stream), &chatDecoder{})
+	reply, err := decode(http.StatusOK, "text/event-stream", stream, &chatDecoder{})
 	require.NoError(t, err)
 	require.Len(t, reply.GetParts(), 2)
 	assert.JSONEq(t, `{"n":2}`, reply.GetParts()[1].GetToolCall().GetArguments())
@@ -30,13 +32,13 @@ func TestStreamedCallsThatShareAnIndex(t *testing.T) {
 func TestWhatIsNotAReplyIsAnError(t *testing.T) {
 	for providerType, w := range wires {
 		for _, body := range []string{"", "{}", "null", "<html>", `{"choices":[]}`, strings.Repeat("[", 1<<20)} {
-			_, err := readReply(respond(http.StatusOK, "application/json", body), w.newDecoder())
+			_, err := decode(http.StatusOK, "application/json", body, w.newDecoder())
 			require.Error(t, err, "%v %.20s", providerType, body)
 		}
 	}
-	_, err := readReply(respond(http.StatusOK, "", `{"choices":[{"message":{"content":"Half"},"finish_reason":"abort"}]}`), &chatDecoder{})
+	_, err := decode(http.StatusOK, "", `{"choices":[{"message":{"content":"Half"},"finish_reason":"abort"}]}`, &chatDecoder{})
 	require.ErrorContains(t, err, `"abort"`)
-	_, err = readReply(respond(http.StatusBadRequest, "", `[{"error":{"code":400,"message":"In a list"}}]`), &chatDecoder{})
+	_, err = decode(http.StatusBadRequest, "", `[{"error":{"code":400,"message":"In a list"}}]`, &chatDecoder{})
 	require.EqualError(t, err, "HTTP 400: In a list")
 }
 
@@ -65,7 +67,7 @@ func FuzzReply(f *testing.F) {
 	f.Add(`data: {"choices":[{"delta":{"content":"a","reasoning_details":[{"text":"b"}],"tool_calls":[{"function":{"name":"f"}}]},"finish_reason":"stop"}]}`, true)
 	f.Fuzz(func(t *testing.T, body string, stream bool) {
 		for providerType, w := range wires {
-			reply, err := readReply(respond(http.StatusOK, map[bool]string{true: "text/event-stream"}[stream], body), w.newDecoder())
+			reply, err := decode(http.StatusOK, map[bool]string{true: "text/event-stream"}[stream], body, w.newDecoder())
 			if err == nil {
 				history := string(w.appendReply([]byte("["), replayable(reply, ""), NewToolset(providerType, nil, nil))) + "]"
 				require.True(t, gjson.Valid(history), history)

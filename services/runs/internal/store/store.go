@@ -39,7 +39,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	}
 	s := &Store{db: db}
 	for i, query := range statements {
-		if s.prepared[i], err = db.Writer.PrepareContext(ctx, query); err != nil {
+		if s.prepared[i], err = db.Writer.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // closed with the database
 			return nil, errors.Join(err, db.Close())
 		}
 	}

@@ -113,8 +113,9 @@ func (v *Vault) Save(ctx context.Context, tenant string, before, after map[Key]E
 			if old, ok := before[key]; ok && old.Source == entry.Source && bytes.Equal(old.Body, entry.Body) {
 				continue
 			}
+			sealed := v.aead.Seal(nil, nil, entry.Body, binding(tenant, key)) //nolint:gosec // this AEAD draws its own nonce
 			if _, err := tx.ExecContext(ctx, `INSERT OR REPLACE INTO entries (tenant, kind, name, source, sealed) VALUES (?, ?, ?, ?, ?)`,
-				tenant, key.Kind, key.Name, entry.Source, v.aead.Seal(nil, nil, entry.Body, binding(tenant, key))); err != nil {
+				tenant, key.Kind, key.Name, entry.Source, sealed); err != nil {
 				return err
 			}
 		}
