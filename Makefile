@@ -12,7 +12,7 @@ demo:
 # The race detector needs a C compiler. Without one, the same tests run without it.
 RACE := $(if $(shell command -v $(shell go env CC)),-race)
 test:
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) ./...
+	CGO_ENABLED=$(if $(RACE),1,0) go test -count=1 $(RACE) ./...
 
 test-live:
 	test/live/with-model.sh go test -count=1 -timeout 60m -v ./test/live

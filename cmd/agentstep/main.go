@@ -77,6 +77,11 @@ func execute() int {
 	return result.status
 }
 
+type statusError interface {
+	error
+	GRPCStatus() *status.Status
+}
+
 func classify(err error) exit {
 	if result, ok := errors.AsType[exit](err); ok {
 		return result
@@ -84,7 +89,11 @@ func classify(err error) exit {
 	if _, ok := errors.AsType[files.InvalidError](err); ok {
 		return exit{exitInvalid, err}
 	}
-	s := status.Convert(err)
+	remote, ok := errors.AsType[statusError](err)
+	if !ok {
+		return exit{exitFailed, err}
+	}
+	s := remote.GRPCStatus()
 	switch s.Code() {
 	case codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.FailedPrecondition:
 		return exit{exitInvalid, errors.New(s.Message())}

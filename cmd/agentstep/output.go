@@ -46,7 +46,14 @@ func replay(ctx context.Context, runs runsv1.RunsServiceClient, id string, visit
 }
 
 // report prints a settled run, and turns its state into the exit status.
-func report(run *runsv1.Run, whole bool) error {
+func (t *target) report(run *runsv1.Run, whole bool) error {
+	where := fmt.Sprintf("--data %q", t.data)
+	if t.server != "" {
+		where = "--server " + t.server
+	}
+	for _, pending := range run.GetPending() {
+		fmt.Fprintf(os.Stderr, "decide with: agentstep runs resume %s %s %s (answer --value JSON | retry | fail)\n", where, run.GetId(), pending.GetId())
+	}
 	if err := printRun(run, whole); err != nil {
 		return err
 	}

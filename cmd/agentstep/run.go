@@ -66,6 +66,9 @@ func (o *runOptions) run(ctx context.Context, flow string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
+	if config == nil && o.server == "" {
+		fmt.Fprintf(os.Stderr, "no agentstep.yaml here and no --config; using what is stored in %s\n", o.data)
+	}
 	if err := apply(ctx, conn, config); err != nil {
 		return err
 	}
@@ -88,7 +91,7 @@ func (o *runOptions) run(ctx context.Context, flow string) (err error) {
 	if err != nil {
 		return err
 	}
-	return report(run, o.json)
+	return o.report(run, o.json)
 }
 
 // load fills in the request's flow and input.

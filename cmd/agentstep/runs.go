@@ -137,7 +137,10 @@ func (o *runsOptions) cancel(ctx context.Context, args []string) error {
 	if o.json {
 		return printMessage(run)
 	}
-	_, err = fmt.Println(run.GetId(), apijson.ShortName(run.GetState()))
+	if run.GetState() != runsv1.State_STATE_CANCELLED {
+		return fmt.Errorf("not cancelled: the run had already %s", apijson.ShortName(run.GetState()))
+	}
+	_, err = fmt.Println(run.GetId(), "cancelled")
 	return err
 }
 
@@ -161,5 +164,5 @@ func (o *runsOptions) resume(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return report(run, o.json)
+	return o.report(run, o.json)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,13 +93,13 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 
 	grpcListener, err := host.Listen(ctx, o.grpc)
 	if err != nil {
-		return invalid(fmt.Errorf("--grpc: %w", err))
+		return listenError("--grpc", err)
 	}
 	addresses := []any{"services", o.services, "grpc", grpcListener.Addr()}
 	var httpListener net.Listener
 	if o.http != "" {
 		if httpListener, err = host.Listen(ctx, o.http); err != nil {
-			return invalid(fmt.Errorf("--http: %w", err))
+			return listenError("--http", err)
 		}
 		addresses = append(addresses, "http", httpListener.Addr())
 	}
@@ -123,4 +124,11 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 	}
 	log.Info("serving", addresses...)
 	return h.Serve(ctx, grpcListener, httpListener)
+}
+
+func listenError(flag string, err error) error {
+	if err = fmt.Errorf("%s: %w", flag, err); errors.Is(err, syscall.EADDRINUSE) {
+		return err
+	}
+	return invalid(err)
 }

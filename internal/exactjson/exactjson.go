@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -207,10 +207,22 @@ func Identity(value string) string {
 			items[i] = Identity(item)
 		}
 		return Array(items)
-	case !IsString(value):
-		if number, ok := new(big.Rat).SetString(value); ok {
-			return number.RatString()
-		}
+	case strings.IndexAny(value, "-0123456789") == 0:
+		return numberIdentity(value)
 	}
 	return value
+}
+
+// numberIdentity writes a number as its significant digits and a power of ten.
+func numberIdentity(number string) string {
+	unsigned := strings.TrimPrefix(number, "-")
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(unsigned), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits := strings.TrimLeft(whole+fraction, "0")
+	if digits == "" {
+		return "0"
+	}
+	significant := strings.TrimRight(digits, "0")
+	power, _ := strconv.Atoi(exponent) // 0 where there is none
+	return number[:len(number)-len(unsigned)] + significant + "e" + strconv.Itoa(power-len(fraction)+len(digits)-len(significant))
 }

@@ -10,7 +10,9 @@ import (
 )
 
 func TestIdentity(t *testing.T) {
-	assert.Equal(t, exactjson.Identity(`{"a":[1.50,1e2],"b":null}`), exactjson.Identity(`{"b":null,"a":[1.5,100]}`))
+	assert.Equal(t, exactjson.Identity(`{"a":[1.50,1E+2,-0.0,0.05],"b":null}`), exactjson.Identity(`{"b":null,"a":[1.5,100,0,5e-2]}`))
+	assert.NotEqual(t, exactjson.Identity(`-10`), exactjson.Identity(`10`))
+	assert.NotEqual(t, exactjson.Identity(`1`), exactjson.Identity(`10`))
 	assert.NotEqual(t, exactjson.Identity(`9007199254740993`), exactjson.Identity(`9007199254740992`))
 	assert.NotEqual(t, exactjson.Identity(`"1"`), exactjson.Identity(`1`))
 }

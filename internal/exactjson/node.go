@@ -102,15 +102,26 @@ func (n *Node) yieldStrings(path []string, yield func([]string, *Node) bool) boo
 	if IsString(n.JSON) {
 		return yield(path, n)
 	}
-	n.enter()
-	for i, child := range n.children {
-		key := strconv.Itoa(i)
-		if n.keys != nil {
-			key = n.keys[i]
-		}
+	for key, child := range n.Children() {
 		if !child.yieldStrings(append(path, key), yield) {
 			return false
 		}
 	}
 	return true
+}
+
+// Children yields an object's members by key, or an array's items by index.
+func (n *Node) Children() iter.Seq2[string, *Node] {
+	return func(yield func(string, *Node) bool) {
+		n.enter()
+		for i, child := range n.children {
+			key := strconv.Itoa(i)
+			if n.keys != nil {
+				key = n.keys[i]
+			}
+			if !yield(key, child) {
+				return
+			}
+		}
+	}
 }

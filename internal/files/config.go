@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
@@ -100,6 +101,9 @@ func LoadFlow(path string) (*agentv1.Flow, *Document, error) {
 	document, err := Read(path, YAML)
 	if err != nil {
 		return nil, nil, err
+	}
+	if exactjson.Member(document.JSON, "providers") != "" {
+		return nil, nil, fmt.Errorf("%s is a config, not a flow; give it with --config", path)
 	}
 	flow := &agentv1.Flow{}
 	return flow, document, document.Decode(flow)

@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/rpc"
@@ -131,26 +132,30 @@ func (h *Host) Close() error {
 	return errors.Join(errs...)
 }
 
-func (h *Host) route(method string) (grpc.ClientConnInterface, error) {
-	name, _, _ := strings.Cut(strings.TrimPrefix(method, "/agentstep."), ".")
-	if conn := h.conns[name]; conn != nil {
-		return conn, nil
+func (h *Host) route(method string) (name string, conn grpc.ClientConnInterface, err error) {
+	name, _, _ = strings.Cut(strings.TrimPrefix(method, "/agentstep."), ".")
+	if conn = h.conns[name]; conn == nil {
+		err = problem.Status(codes.Unimplemented, "SERVICE_NOT_HOSTED", "this process does not host the %s service", name)
 	}
-	return nil, problem.Status(codes.Unimplemented, "SERVICE_NOT_HOSTED", "this process does not host the %s service", name)
+	return name, conn, err
 }
 
 // Invoke implements grpc.ClientConnInterface.
 func (h *Host) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
-	conn, err := h.route(method)
+	name, conn, err := h.route(method)
 	if err != nil {
 		return err
 	}
-	return conn.Invoke(ctx, method, request, response, options...)
+	err = conn.Invoke(ctx, method, request, response, options...)
+	if h.hosted[name] == nil && status.Code(err) == codes.Unavailable {
+		return problem.Status(codes.Unavailable, "SERVICE_UNAVAILABLE", "cannot reach the %s service at %s", name, h.config.Addresses[name])
+	}
+	return err
 }
 
 // NewStream implements grpc.ClientConnInterface.
 func (h *Host) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	conn, err := h.route(method)
+	_, conn, err := h.route(method)
 	if err != nil {
 		return nil, err
 	}

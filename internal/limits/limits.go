@@ -12,6 +12,12 @@ const (
 	Page = 3 << 20
 	// Schema bounds the text of one JSON Schema.
 	Schema = 1 << 20
+	// Subschemas bounds its parts, since compiling takes time with their square.
+	Subschemas = 5000
+	// Plan bounds a flow together with the tools and providers that it uses.
+	Plan = 32 << 20
+	// CallsPerRound bounds the tool calls in one reply.
+	CallsPerRound = 1000
 	// Depth bounds the nesting of JSON and YAML.
 	Depth = 128
 	// NumberLength bounds the text of a JSON number.

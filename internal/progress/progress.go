@@ -101,8 +101,7 @@ func (p *Printer) outcome(at time.Time) {
 		p.line(1, "%s: %s", failure.GetReason(), failure.GetMessage())
 	}
 	for _, pending := range run.GetPending() {
-		p.line(1, "%s", pending.GetMessage())
-		p.line(1, "decide with: agentstep runs resume %s %s answer|retry|fail", run.GetId(), pending.GetId())
+		p.line(1, "%s: %s", pending.GetId(), pending.GetMessage())
 	}
 }
 

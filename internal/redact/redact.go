@@ -16,11 +16,14 @@ import (
 // Mark stands where a credential stood.
 const Mark = "[redacted]"
 
-// A value is taken for a credential unless its name says that it is ordinary data, which
-// results may rightly repeat. Very short values would match by chance and corrupt results.
+// A value is taken for a credential unless its name or its shape says that it is ordinary
+// data, which results may rightly repeat. Very short values would match by chance.
 var (
 	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|pass|sig|cookie|session|credential`)
 	ordinaryName   = regexp.MustCompile(`(?i)^accept|^content-|^user-agent$|^prefer$|version|account|tenant|org|compan|project|workspace|store|region|environment|locale|lang|currency|format|fields|expand|include|referer|title|(^|[-_])id$`)
+	// Words, a number or a date.
+	ordinaryValue = regexp.MustCompile(`^(\p{L}?\p{Ll}{1,14}([ ,]\p{L}?\p{Ll}{1,14})*|\p{Lu}{1,15}|[\d.:-]{1,15})$`)
+	looksLikeKey  = regexp.MustCompile(`^[A-Za-z0-9]{32,}$`)
 )
 
 const (
@@ -48,9 +51,9 @@ func New(baseURL string, settings ...map[string]string) *Redactor {
 	}
 	for _, values := range settings {
 		for name, value := range values {
-			if credentialName.MatchString(name) {
+			if credentialName.MatchString(name) || looksLikeKey.MatchString(value) {
 				r.add(value, shortestCredential)
-			} else if !ordinaryName.MatchString(name) {
+			} else if !ordinaryName.MatchString(name) && !ordinaryValue.MatchString(value) {
 				r.add(value, shortestUnnamed)
 			}
 		}
@@ -74,7 +77,10 @@ func (r *Redactor) add(value string, shortest int) {
 	if encoded, ok := strings.CutPrefix(value, "Basic "); ok {
 		if pair, err := base64.StdEncoding.DecodeString(encoded); err == nil {
 			user, password, _ := strings.Cut(string(pair), ":")
-			secrets = append(secrets, cmp.Or(password, user))
+			// Many APIs take their key as the user, beside a dummy password.
+			if secrets = append(secrets, password); len(password) < shortestCredential || looksLikeKey.MatchString(user) {
+				secrets = append(secrets, user)
+			}
 		}
 	}
 	for _, secret := range secrets {
@@ -90,10 +96,22 @@ func (r *Redactor) add(value string, shortest int) {
 // Text returns text without the credentials, plain or escaped for a URL or for JSON.
 func (r *Redactor) Text(text string) string {
 	for _, form := range r.forms {
-		text = strings.ReplaceAll(text, form, Mark)
+		if strings.Trim(form, "0123456789") != "" {
+			text = strings.ReplaceAll(text, form, Mark)
+		} else if strings.Contains(text, form) {
+			// A numeric credential inside a longer number is chance.
+			text = number.ReplaceAllStringFunc(text, func(found string) string {
+				if found == form {
+					return Mark
+				}
+				return found
+			})
+		}
 	}
 	return text
 }
+
+var number = regexp.MustCompile(`\d+(\.\d+)?`)
 
 // Error describes a transport error without its URL, whose query may hold a key.
 func (r *Redactor) Error(err error) string {

@@ -13,7 +13,7 @@ import (
 )
 
 // Accept validates a model's answer, allowing for two things that providers' strict modes
-// cause: null in place of an absent member, and an enum value in the wrong case. It returns
+// cause: null in place of an optional member, and an enum value in the wrong case. It returns
 // the answer with those put right and a warning for each changed value, or else the problems.
 func (s *Schema) Accept(answer string) (accepted string, warnings []string, problems problem.List) {
 	failure := s.check(answer)
@@ -21,7 +21,7 @@ func (s *Schema) Accept(answer string) (accepted string, warnings []string, prob
 		return answer, nil, nil
 	}
 	root := &exactjson.Node{JSON: answer}
-	fixes, _ := findFixes(failure, root)
+	fixes, _ := s.findFixes(failure, root)
 	if len(fixes) == 0 {
 		return "", nil, describe(failure, root)
 	}
@@ -47,9 +47,10 @@ type fix struct {
 
 // findFixes also reports whether the fixes cover the whole failure, which is what picks
 // the branch of an anyOf or a oneOf.
-func findFixes(failure *jsonschema.ValidationError, root *exactjson.Node) (fixes []fix, complete bool) {
+func (s *Schema) findFixes(failure *jsonschema.ValidationError, root *exactjson.Node) (fixes []fix, complete bool) {
 	at := failure.InstanceLocation
-	if node := root.At(at...); len(at) > 0 && node != nil && node.JSON == "null" && exactjson.IsObject(root.At(at[:len(at)-1]...).JSON) {
+	if node := root.At(at...); s.optional[failure.SchemaURL] && len(at) > 0 && node != nil && node.JSON == "null" &&
+		exactjson.IsObject(root.At(at[:len(at)-1]...).JSON) {
 		return []fix{{location: at}}, true
 	}
 	if enum, ok := failure.ErrorKind.(*kind.Enum); ok {
@@ -59,7 +60,7 @@ func findFixes(failure *jsonschema.ValidationError, root *exactjson.Node) (fixes
 	}
 	complete = len(failure.Causes) > 0 && !isChoice(failure)
 	for _, cause := range failure.Causes {
-		inner, covered := findFixes(cause, root)
+		inner, covered := s.findFixes(cause, root)
 		switch {
 		case !isChoice(failure):
 			fixes, complete = append(fixes, inner...), complete && covered

@@ -55,8 +55,10 @@ func isChoice(failure *jsonschema.ValidationError) bool {
 }
 
 func explain(failure *jsonschema.ValidationError) string {
-	// The library would print these numbers rounded, with thousands separators.
+	// The library would print numbers rounded, with thousands separators.
 	switch bound := failure.ErrorKind.(type) {
+	case *kind.AdditionalProperties:
+		slices.Sort(bound.Properties) // they come in a map's order
 	case *kind.Minimum:
 		return outOfBounds(bound, bound.Got, "at least", bound.Want)
 	case *kind.Maximum:
@@ -80,7 +82,7 @@ func explain(failure *jsonschema.ValidationError) string {
 		}
 		alternatives = append(alternatives, text)
 	}
-	return strings.Join(alternatives, ", or ")
+	return problem.Shorten(strings.Join(alternatives, ", or "), 400)
 }
 
 func outOfBounds(bound jsonschema.ErrorKind, got *big.Rat, relation string, want *big.Rat) string {

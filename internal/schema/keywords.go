@@ -1,12 +1,16 @@
 package schema
 
 import (
+	"fmt"
+	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
@@ -21,33 +25,74 @@ var (
 		"exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems",
 		"minProperties", "maxProperties", "minContains", "maxContains", "dependentRequired", "dependencies",
 	})
+	holdValues = []string{"default", "example", "examples", "contentSchema", "title", "description", "$schema", "$ref", "$id"}
+	dateTime   = regexp.MustCompile(`(?i)^"date[-_ ]?time"$`)
 )
 
-// misspeltKeywords finds near misses such as "requried". JSON Schema ignores unknown
-// keywords, so the check that the author meant would silently not happen.
-func misspeltKeywords(root string) problem.List {
-	var problems problem.List
-	var visit func(at problem.Path, schema string)
-	visit = func(at problem.Path, schema string) {
-		for i, item := range exactjson.Items(schema) {
-			visit(at.Index(i), item)
-		}
-		for keyword, value := range exactjson.Members(schema) {
-			switch {
-			case slices.Contains(holdSchemaMaps, keyword):
-				for name, inner := range exactjson.Members(value) {
-					visit(at.Key(keyword).Key(name), inner)
-				}
-			case slices.Contains(holdSchemas, keyword):
-				visit(at.Key(keyword), value)
-			case !slices.Contains(constraints, keyword) && !strings.HasPrefix(keyword, "x-"):
-				meant := problem.Nearest(keyword, constraints)
-				if len(meant) > 3 && levenshtein.ComputeDistance(strings.ToLower(keyword), strings.ToLower(meant)) <= min(2, len(meant)/4) {
-					problems.Add(at.Key(keyword), "unknown schema keyword %q; did you mean %q?", keyword, meant)
-				}
+// Subschemas yields a schema and each one inside it, outer ones first, with their paths.
+func Subschemas(root *exactjson.Node) iter.Seq2[problem.Path, *exactjson.Node] {
+	return func(yield func(problem.Path, *exactjson.Node) bool) { visit("", root, yield) }
+}
+
+func visit(at problem.Path, node *exactjson.Node, yield func(problem.Path, *exactjson.Node) bool) bool {
+	if exactjson.IsObject(node.JSON) && !yield(at, node) {
+		return false
+	}
+	more := true
+	for key, child := range node.Children() {
+		switch {
+		case exactjson.IsArray(node.JSON):
+			more = more && visit(at.Join(problem.PathIn(node, []string{key})), child, yield)
+		case slices.Contains(holdSchemas, key):
+			more = more && visit(at.Key(key), child, yield)
+		case slices.Contains(holdSchemaMaps, key):
+			for name, inner := range child.Children() {
+				more = more && visit(at.Key(key).Key(name), inner, yield)
 			}
 		}
 	}
-	visit("", root)
+	return more
+}
+
+// mistakes finds what JSON Schema allows but nobody means. It ignores unknown keywords and
+// formats, so the check that the author wanted would silently not happen.
+func mistakes(text string) (problems problem.List) {
+	count := 0
+	for at, node := range Subschemas(&exactjson.Node{JSON: text}) {
+		if count++; count > limits.Subschemas {
+			problems.Add("", "the schema has more than the limit of %d parts", limits.Subschemas)
+			break
+		}
+		for keyword, value := range node.Children() {
+			if mistake := mistakeIn(node, keyword, value.JSON); mistake != "" {
+				problems.Add(at.Key(keyword), "%s", mistake)
+			}
+		}
+	}
 	return problems
+}
+
+func mistakeIn(node *exactjson.Node, keyword, value string) string {
+	switch {
+	case keyword == "type" && (value == "null" || slices.Contains(exactjson.Items(value), "null")):
+		return `write the type "null" in quotes`
+	case keyword == "format" && exactjson.Text(value) != "date-time" && dateTime.MatchString(value):
+		return fmt.Sprintf(`unknown format %s; did you mean "date-time"?`, value)
+	case keyword == "required":
+		closed := node.At("additionalProperties") != nil && node.At("additionalProperties").JSON == "false" && node.At("patternProperties") == nil
+		for _, name := range exactjson.Items(value) {
+			if closed && node.At("properties", exactjson.Text(name)) == nil {
+				return fmt.Sprintf("%s is required but is not among the properties, so nothing can match", name)
+			}
+		}
+	case slices.Contains(constraints, keyword) || strings.HasPrefix(keyword, "x-") || slices.Contains(holdValues, keyword):
+	case exactjson.IsString(exactjson.Member(value, "type")) && node.At("properties") == nil:
+		return fmt.Sprintf("unknown schema keyword %q; a property belongs under properties", keyword)
+	default:
+		meant := problem.Nearest(keyword, constraints)
+		if len(meant) > 3 && levenshtein.ComputeDistance(strings.ToLower(keyword), strings.ToLower(meant)) <= min(2, len(meant)/4) {
+			return fmt.Sprintf("unknown schema keyword %q; did you mean %q?", keyword, meant)
+		}
+	}
+	return ""
 }

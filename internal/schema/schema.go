@@ -23,6 +23,9 @@ type Schema struct {
 	// JSON is the schema as its author wrote it.
 	JSON     string
 	compiled *jsonschema.Schema
+	// optional has the location of each property that its object does not require.
+	optional map[string]bool
+	meter    *meter // nil where the work cannot grow faster than the value
 }
 
 const location = "agentstep:///schema"
@@ -34,12 +37,14 @@ func Compile(text string) (*Schema, problem.List) {
 		problems.Add("", "the schema is larger than the limit of %d MiB", limits.Schema>>20)
 		return nil, problems
 	}
+	if problems = mistakes(text); problems != nil {
+		return nil, problems
+	}
 	compiled, err := compile(text)
 	if err == nil {
-		if problems = misspeltKeywords(text); problems != nil {
-			return nil, problems
-		}
-		return &Schema{JSON: text, compiled: compiled}, nil
+		s := &Schema{JSON: text, compiled: compiled, optional: map[string]bool{}}
+		s.survey()
+		return s, nil
 	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if failure, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
@@ -119,6 +124,6 @@ func (s *Schema) check(value string) *jsonschema.ValidationError {
 	if err != nil {
 		return &jsonschema.ValidationError{ErrorKind: &kind.InvalidJsonValue{Value: value}}
 	}
-	failure, _ := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(document))
+	failure, _ := errors.AsType[*jsonschema.ValidationError](s.meter.run(len(value), func() error { return s.compiled.Validate(document) }))
 	return failure
 }

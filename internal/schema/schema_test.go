@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,4 +42,39 @@ func TestBoundsAreExact(t *testing.T) {
 func TestNothingIsLoaded(t *testing.T) {
 	_, problems := schema.Compile(`{"$ref":"file://` + t.TempDir() + `/other.json"}`)
 	assert.Contains(t, problems.Error(), "only references inside it")
+}
+
+func TestOnlyAnOptionalPropertysNullMeansAbsent(t *testing.T) {
+	s, _ := schema.Compile(`{"additionalProperties":{"type":"number"},"properties":{"ref":{"$ref":"#/$defs/t"},"p":{"anyOf":[
+		{"properties":{"x":{"type":"string"}},"required":["x"]},
+		{"properties":{"x":{"type":"null"},"y":{"type":"string"}},"required":["x"]}]}},"$defs":{"t":{"type":"string"}}}`)
+	accepted, _, _ := s.Accept(`{"ref":null,"p":{"x":null,"y":null}}`)
+	assert.Equal(t, `{"p":{"x":null}}`, accepted)
+	_, _, problems := s.Accept(`{"tax":null}`)
+	assert.Equal(t, "tax: got null, want number", problems.Error())
+}
+
+func TestRunawayValidationIsStopped(t *testing.T) {
+	branch := func(op string) string {
+		return `{"type":"object","properties":{"op":{"const":"` + op + `"},"arg":{"$ref":"#"}}}`
+	}
+	s, _ := schema.Compile(`{"anyOf":[` + branch("and") + `,` + branch("or") + `,` + branch("not") + `]}`)
+	nested := func(depth int) string {
+		return strings.Repeat(`{"op":"not","arg":`, depth) + `{}` + strings.Repeat(`}`, depth)
+	}
+	assert.Contains(t, s.Validate(nested(40)).Error(), "too deeply")
+	assert.Empty(t, s.Validate(nested(6)))
+}
+
+func TestMistakesThatWouldCheckNothing(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"items":[{"type":"object","total":{"type":"number"}}]}`:                      "items[0].total: unknown schema keyword",
+		`{"format":"datetime"}`:                                                        `did you mean "date-time"`,
+		`{"type":["string",null]}`:                                                     "in quotes",
+		`{"properties":{"total":{}},"required":["totl"],"additionalProperties":false}`: "nothing can match",
+		`{"anyOf":[` + strings.Repeat(`{},`, 5000) + `{}]}`:                            "limit of 5000 parts",
+	} {
+		_, problems := schema.Compile(text)
+		assert.Contains(t, problems.Error(), want)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -93,6 +94,7 @@ func (s *Service) preview(ctx context.Context, given []*runsv1.Definition, entri
 
 func (s *Service) check(ctx context.Context, request *agentv1.ApplyRequest, merged *plan.Definitions) (warnings problem.List, err error) {
 	var problems problem.List
+	warnings = unexpanded(request)
 	providers := slices.Sorted(maps.Keys(merged.Providers))
 	for _, name := range slices.Sorted(maps.Keys(request.GetProviders())) {
 		provider, at := request.GetProviders()[name], problem.Path("providers").Key(name)
@@ -167,4 +169,28 @@ func checkProvider(p *agentv1.Provider) problem.List {
 		}
 	}
 	return problems
+}
+
+var variable = regexp.MustCompile(`\$\{\w+\}|(^|\s)\$[A-Z_]+$`)
+
+// unexpanded finds credentials that are still the name of an environment variable.
+func unexpanded(request *agentv1.ApplyRequest) (warnings problem.List) {
+	look := func(at problem.Path, values map[string]string) {
+		for key, value := range values {
+			if variable.MatchString(value) {
+				warnings.Add(at.Key(key), "this looks like a variable, but is sent as it is; only ${NAME} in a config file is replaced")
+			}
+		}
+	}
+	for name, provider := range request.GetProviders() {
+		at := problem.Path("providers").Key(name)
+		look(at, map[string]string{"apiKey": provider.GetApiKey()})
+		look(at.Key("headers"), provider.GetHeaders())
+	}
+	for name, connection := range request.GetConnections() {
+		at := problem.Path("connections").Key(name)
+		look(at.Key("headers"), connection.GetHeaders())
+		look(at.Key("query"), connection.GetQuery())
+	}
+	return warnings
 }

@@ -110,12 +110,16 @@ func (s *Service) start(ctx context.Context, body proto.Message, invalid error, 
 	case <-outage:
 		return nil, problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "runs cannot be stored at the moment; run %s goes on when they can", id)
 	case result := <-results:
-		if duplicate, ok := errors.AsType[journal.DuplicateError](result.Err); ok {
+		duplicate, isDuplicate := errors.AsType[journal.DuplicateError](result.Err)
+		switch {
+		case isDuplicate:
 			return s.repeat(ctx, request, duplicate.Earlier)
-		} else if errors.Is(result.Err, journal.ErrLost) {
+		case errors.Is(result.Err, journal.ErrLost):
 			return s.fetch(ctx, id, request.Detach)
-		} else if errors.Is(result.Err, journal.ErrStopped) {
+		case errors.Is(result.Err, journal.ErrStopped):
 			return nil, problem.Status(codes.Unavailable, "STOPPING", "the server is stopping; if run %s was stored, it goes on after a restart", id)
+		case errors.As(result.Err, new(engine.StalledError)):
+			return nil, problem.Status(codes.Unavailable, "SERVICE_UNAVAILABLE", "%v; run %s goes on when it is back", result.Err, id)
 		}
 		return result.Run, result.Err
 	}
@@ -142,7 +146,10 @@ func (s *Service) fetch(ctx context.Context, id string, atOnce bool) (*runsv1.Ru
 }
 
 func (s *agentServer) ResumeRun(ctx context.Context, request *agentv1.ResumeRunRequest) (*runsv1.Run, error) {
-	if request.GetValue() != "" && request.GetValue() != "null" && request.GetDecision() != runsv1.Decision_DECISION_ANSWER {
+	switch isAnswer := request.GetDecision() == runsv1.Decision_DECISION_ANSWER; {
+	case isAnswer && request.GetValue() == "":
+		return nil, problem.At("value", "the decision answer needs the call's result, which may be null")
+	case !isAnswer && request.GetValue() != "" && request.GetValue() != "null":
 		return nil, problem.At("value", "only the decision answer takes a value")
 	}
 	resumed := &runsv1.RunResumed{PendingId: request.GetPendingId(), Decision: request.GetDecision(), Value: request.GetValue()}

@@ -209,3 +209,28 @@ func TestTemperatureGoesOnlyToModelsThatTakeIt(t *testing.T) {
 		assert.Equal(t, `[0,5,77]`, w.model.seen()[0].Get("[temperature,top_k,max_tokens,max_output_tokens]").Raw)
 	})
 }
+
+func TestEchoOfTheSchemaIsNotAnAnswer(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		const schema = `{"type":"object","properties":{"note":{"type":"string"}}}`
+		assert.Equal(t, `{"note":"x"}`, succeeded(t, w.run(`"outputSchema":`+schema, says(schema), says(`{"note":"x"}`))).Get("structured").Raw)
+	})
+}
+
+func TestExtraBodyIsMergedUnderTheStepsSettings(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sharedStack(t, topologies[0]), anthropic, false)
+	w.provider(`"model":"mock","extraBody":{"max_tokens":64000,"output_config":{"effort":"low"}}`)
+	succeeded(t, w.run(noteSchema, says(`{"note":"x"}`)))
+	assert.Equal(t, `[64000,"low","json_schema"]`, w.model.seen()[0].Get("[max_tokens,output_config.effort,output_config.format.type]").Raw)
+	succeeded(t, w.run(`"maxTokens":50`, says("Hi.")))
+	assert.EqualValues(t, 50, w.model.seen()[0].Get("max_tokens").Int())
+}
+
+func TestCompletedAtTheTokenLimitIsTruncated(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sharedStack(t, topologies[0]), responses, false)
+	cut := answers(`{"status":"completed","output":[{"type":"message","content":[{"text":"Half a"}]}],"usage":{"output_tokens":20}}`)
+	failed(t, w.run(`"maxTokens":20`, reply{raw: cut}), "TRUNCATED")
+	succeeded(t, w.run(`"maxTokens":21`, reply{raw: cut}))
+}

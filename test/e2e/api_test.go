@@ -22,7 +22,7 @@ import (
 
 func TestBadRequestsNameTheFieldBeforeAnyModelCall(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.tool("find", "read", "", answers(`1`))
+		w.tool("find", "read", `"params":[]`, answers(`1`))
 		w.apply(`{"flows":[{"name":"@","inputSchema":{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]},
 			"steps":[{"name":"A","agent":{"model":"@","prompt":"{{input.n}}"}}]}]}`)
 		step := func(members string) string { return `{"step":{"model":"@","prompt":"Go.",` + members + `}}` }
@@ -59,6 +59,7 @@ func TestBadRequestsNameTheFieldBeforeAnyModelCall(t *testing.T) {
 			{apply, `{"flows":[{"name":"f","steps":[{"name":"A"}]}]}`, `flows[0].steps[0]: needs one of the keys agent, tool`},
 			{apply, `{"flows":[{"name":"f","steps":[{"name":"A","tool":{"name":"@.find","args":{"x":"{{B.y}}"}}},{"name":"B","tool":{"name":"@.find"}}]}]}`,
 				`flows[0].steps[0].tool.args.x: the reference "B.y" reads the step "B", which has not ended`},
+			{apply, `{"flows":[{"name":"f","steps":[{"name":"A","tool":{"name":"@.find","args":{"amout":"{{input.a}}"}}}]}]}`, `args.amout: the tool takes no argument`},
 			{"/v1/runs/x:resume", `{"pendingId":"p"}`, `decision: value is required`},
 		} {
 			code, answer := w.request(http.MethodPost, w.fill("%s", c[0]), w.fill("%s", c[1]))
@@ -252,5 +253,16 @@ func TestHealthAndReflectionShowOnlyPublicServices(t *testing.T) {
 		definitions := w.get("/openapi.json").Get("definitions")
 		assert.Equal(t, "object", definitions.Get(`agentstep\.agent\.v1\.AgentStep.properties.outputSchema.type`).Str)
 		assert.Equal(t, `["description"]`, definitions.Get(`agentstep\.agent\.v1\.AgentService\.RunFlowBody.properties.input.@keys`).Raw)
+	})
+}
+
+func TestApplyWarnsOfWhatIsProbablyNotMeant(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		warnings := w.post("/v1/config:apply", `{"validateOnly":true,
+			"connections":{"@-x":{"service":"@","baseUrl":"http://c.example","headers":{"Authorization":"Bearer $TOKEN"}}},
+			"tools":{"@-epr.find":{"http":{"method":"GET","path":"/"}}},
+			"flows":[{"name":"@","output":"{{A.total}}","steps":[{"name":"A","agent":{"model":"@","prompt":"Go.","tools":["@-epr.*"]}}]}]}`).Get("warnings").Raw
+		assert.Regexp(t, `looks like a variable.*has no connection.*gives no .*total`, warnings)
+		assert.False(t, w.get("/v1/catalog").Get("connections."+w.name+"-x").Exists())
 	})
 }

@@ -102,7 +102,8 @@ func TestRunShowsItsWorkAndIsStored(t *testing.T) {
 	assert.Regexp(t, `(?s)prompt: Größe 1250.10.*round 2`, p.expect(0, "runs", "show", first, "--full").stdout)
 	assert.Equal(t, run.Raw, p.expect(0, "runs", "show", run.Get("id").Str, "--json").stdout)
 	assert.Contains(t, p.expect(1, "runs", "watch", run.Get("id").Str, "--json").stdout, "runEnded")
-	p.expect(2, "runs", "show", "nope")
+	assert.Equal(t, "there is no run \"nope\"\n", p.expect(2, "runs", "show", "nope").stderr)
+	assert.Contains(t, p.expect(1, "runs", "cancel", first).stderr, "already succeeded")
 }
 
 func TestInvalidFilesNameFileAndLine(t *testing.T) {

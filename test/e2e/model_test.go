@@ -109,7 +109,7 @@ func (m *mockModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		next.raw(w, r)
 		return
 	}
-	whole, events := map[string]func(reply) (string, []string){anthropic: anthropicReply, responses: responsesReply, chat: chatReply}[m.wire](next)
+	whole, events := encoders[m.wire](next)
 	if request.Get("stream").Bool() {
 		w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 		if next.cutShort {
@@ -213,7 +213,8 @@ func argumentsMember(c call) string {
 	return `,"arguments":` + quote(c.arguments)
 }
 
-// Every reply uses 100 tokens in, 40 of them cached, and 10 out.
+// encoders give a reply whole and as events. Each uses 100 tokens in, 40 of them cached, and 10 out.
+var encoders = map[string]func(reply) (string, []string){anthropic: anthropicReply, responses: responsesReply, chat: chatReply}
 
 func anthropicReply(r reply) (string, []string) {
 	const usage = `{"input_tokens":60,"cache_read_input_tokens":40,"output_tokens":10}`

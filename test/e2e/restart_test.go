@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
+	"regexp"
 	"syscall"
 	"testing"
 	"time"
@@ -105,4 +107,32 @@ func TestTerminationLeavesALongRunToTheNextStart(t *testing.T) {
 	defer w.by["agent"].stop(syscall.SIGTERM)
 	assert.Zero(t, old.command.ProcessState.ExitCode(), old.log.String())
 	succeeded(t, w.get(path+":wait"))
+}
+
+func TestCallerIsToldOfAServiceThatIsAwayAndTheRunGoesOn(t *testing.T) {
+	t.Parallel()
+	for _, service := range []string{"tools", "runs"} {
+		t.Run(service, func(t *testing.T) {
+			t.Parallel()
+			w, thinking := newWorld(t, ownStack(t, topologies[1]), chat, false), newGate()
+			w.tool("pay", "write", "", answers(`"paid"`))
+			first := calls("pay", "")
+			first.gate = &thinking
+			w.model.script(first, says("Done."))
+			away := w.by[service]
+			go func() {
+				<-thinking.reached
+				away.stop(syscall.SIGKILL)
+				close(thinking.open)
+			}()
+			status, answer := w.request(http.MethodPost, "/v1/agents:run", w.fill(`{"step":{"model":"@","prompt":"Go.",%s}}`, allTools))
+			require.Equal(t, http.StatusServiceUnavailable, status, answer.Raw)
+			assert.Empty(t, w.toolCalls(), "no write without its record")
+
+			w.restart(t, service, syscall.SIGKILL)
+			require.Eventually(t, func() bool { return len(w.model.seen()) == 2 }, patience, 5*time.Millisecond)
+			succeeded(t, w.get("/v1/runs/"+regexp.MustCompile(`run (\S+) goes on`).FindStringSubmatch(answer.Raw)[1]+":wait"))
+			assert.Len(t, w.toolCalls(), 1)
+		})
+	}
 }

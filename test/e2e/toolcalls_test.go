@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -150,9 +151,11 @@ func TestBrokenRepliesAreRetriedWhereThatCanHelp(t *testing.T) {
 		}}
 	}
 	eachWire(t, func(t *testing.T, w *world) {
+		w.provider(fmt.Sprintf(`"model":"mock","stream":%v,"price":{"input":1,"output":1}`, w.stream))
 		run := w.run("", reply{text: "Half an ans", cutShort: true}, says("Whole."))
 		assert.Equal(t, `["Whole.",1]`, succeeded(t, run).Get("[content,iterations]").Raw)
 		assert.Len(t, w.events(pathOf(run), "modelFailed"), 1)
+		assert.False(t, run.Get("cost.complete").Bool(), "the lost attempt may have been billed")
 
 		run = w.run("", errorIn200(`{"type":"invalid_request_error","message":"Bad key SECRET-of-model"}`), says("Never asked."))
 		assert.Contains(t, failed(t, run, "PROVIDER_ERROR"), "Bad key [redacted]")
@@ -220,5 +223,29 @@ func TestRateLimitFailsAtOnceWhereWaitingCannotHelp(t *testing.T) {
 			assert.Contains(t, failed(t, w.run("", first, says("Never asked.")), "PROVIDER_ERROR"), want)
 			assert.Len(t, w.model.seen(), 1)
 		}
+	})
+}
+
+func TestReplyIsUsedThoughItsStreamStaysOpen(t *testing.T) {
+	eachWire(t, func(t *testing.T, w *world) {
+		held := newGate()
+		_, events := encoders[w.model.wire](says("Done."))
+		succeeded(t, w.run(`"timeoutMs":300000`, reply{raw: func(rw http.ResponseWriter, r *http.Request) {
+			rw.Header().Set("Content-Type", "text/event-stream")
+			answers("data: "+strings.Join(events, "\n\ndata: ")+"\n\n")(rw, r)
+			rw.(http.Flusher).Flush()
+			held.hold(r.Context())
+		}}))
+	})
+}
+
+func TestToolSchemasAreSentInAShapeThatProvidersTake(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.tool("find", "read", `"parameters":{"properties":{"ids":{"type":"array"}},"anyOf":[{"required":["ids"]}]}`, answers(`1`))
+		succeeded(t, w.run(allTools, calls("find", "{}"), says("Done.")))
+		sent := w.model.seen()[0].Get("tools.0.function")
+		assert.Equal(t, `{"properties":{"ids":{"type":"array","items":{}}},"type":"object"}`, sent.Get("parameters").Raw)
+		assert.Contains(t, sent.Get("description").Str, `{"anyOf":[{"required":["ids"]}]}`)
+		assert.Empty(t, w.toolCalls())
 	})
 }

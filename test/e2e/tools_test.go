@@ -131,6 +131,8 @@ func TestWriteWithUnknownOutcomeWaitsForADecision(t *testing.T) {
 			require.Equal(t, `["STATE_WAITING","KIND_UNKNOWN_OUTCOME"]`, run.Get("[state,pending.0.kind]").Raw, tool)
 			assert.Len(t, w.model.seen(), 2, "the model is not invited to try again")
 
+			status, _ := resume(run, `"decision":"answer"`)
+			assert.Equal(t, http.StatusBadRequest, status, "an answer needs a value")
 			_, resumed := resume(run, `"decision":"answer","value":{"id":9007199254740993}`)
 			succeeded(t, resumed)
 			assert.Equal(t, `{"id":9007199254740993}`, w.model.seen()[2].results[1].arguments)
@@ -181,5 +183,34 @@ func TestLargeResultsAreCutForTheModelAndKeptWhole(t *testing.T) {
 			assert.Len(t, returned.Get("result").Str, len(big))
 		}
 		assert.NotEmpty(t, w.get(pathOf(run)+"/events").Get("nextPageToken").Str, "pages are bounded by bytes")
+	})
+}
+
+func TestManyRepeatsStoreOneResult(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.tool("pay", "write", "", answers(strings.Repeat("x", 1<<20)))
+		var many reply
+		for i := range 1001 {
+			many.calls = append(many.calls, call{fmt.Sprint("c", i), "@__pay", ""})
+		}
+		failed(t, w.run(allTools, many), "LIMIT_EXCEEDED")
+		run := w.run(allTools, reply{calls: many.calls[:300]}, says("Done."))
+		succeeded(t, run)
+		assert.Len(t, w.toolCalls(), 1)
+		assert.Less(t, len(w.get(pathOf(run)+"/events").Raw), 2<<20)
+	})
+}
+
+func TestAcceptedWriteWithALostResult(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.tool("pay", "write", `"outputFilter":"$.payment"`, answers("<html>Thanks</html>"))
+		assert.Contains(t, failed(t, w.toolStep("pay", "{}"), "TOOL_ERROR"), "must not be repeated")
+		output := succeeded(t, w.run(allTools, calls("pay", ""), calls("pay", ""), says("Done.")))
+		assert.Regexp(t, "^the call was accepted", w.model.seen()[2].results[1].arguments)
+		assert.Contains(t, output.Get("warnings.0").Str, "its result is lost")
+		assert.Len(t, w.toolCalls(), 2)
+
+		w.tool("post", "idempotent", "", http.RedirectHandler("/missing", http.StatusSeeOther).ServeHTTP)
+		assert.Contains(t, failed(t, w.toolStep("post", "{}"), "TOOL_ERROR"), "may have taken effect")
 	})
 }

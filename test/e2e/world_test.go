@@ -37,11 +37,12 @@ var (
 // for its name, which is that of the provider and of the service.
 type world struct {
 	*stack
-	t     testing.TB
-	name  string
-	model *mockModel
-	api   *http.ServeMux
-	url   string
+	t      testing.TB
+	name   string
+	stream bool
+	model  *mockModel
+	api    *http.ServeMux
+	url    string
 
 	mu    sync.Mutex
 	calls []toolCall
@@ -54,7 +55,7 @@ type toolCall struct {
 
 func newWorld(t testing.TB, s *stack, wire string, stream bool) *world {
 	t.Helper()
-	w := &world{stack: s, t: t, name: fmt.Sprint("s", worlds.Add(1)), api: http.NewServeMux()}
+	w := &world{stack: s, t: t, stream: stream, name: fmt.Sprint("s", worlds.Add(1)), api: http.NewServeMux()}
 	w.model = newMockModel(t, wire, w.name)
 	api := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

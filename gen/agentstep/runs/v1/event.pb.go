@@ -1197,11 +1197,12 @@ type ToolReturned struct {
 	Outcome v1.Outcome `protobuf:"varint,3,opt,name=outcome,proto3,enum=agentstep.tools.v1.Outcome" json:"outcome,omitempty"`
 	// The whole result, even where the model is shown only its start.
 	Result string `protobuf:"bytes,4,opt,name=result,proto3" json:"result,omitempty"`
-	// Why it did not succeed.
+	// Why there is no result.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// How long it took.
 	LatencyMs int32 `protobuf:"varint,6,opt,name=latency_ms,json=latencyMs,proto3" json:"latency_ms,omitempty"`
-	// It repeated a write that had succeeded. Nothing was sent, and the result is that write's.
+	// It repeated a write that had succeeded. Nothing was sent, and the model gets that
+	// write's result, which is not stored again here.
 	Repeated      bool `protobuf:"varint,7,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

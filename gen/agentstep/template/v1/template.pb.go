@@ -323,7 +323,9 @@ type StepName struct {
 	// Where the name stands, for problems.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// The name. It may not be reserved, repeated or ambiguous.
-	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The keys of its output, if they are known.
+	Keys          []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +372,13 @@ func (x *StepName) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *StepName) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
 }
 
 // A JSON value whose strings are templates, and where it stands.
@@ -450,7 +459,7 @@ type CheckResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Bad syntax, bad step names, and references that can never resolve.
 	Problems []*v1.Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
-	// References that can never resolve but have a `??` default.
+	// References to an unknown step that have a `??` default, and to keys that a step lacks.
 	Warnings []*v1.Problem `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What each template needs, in the order of the request.
 	Needs         []*Needs `protobuf:"bytes,3,rep,name=needs,proto3" json:"needs,omitempty"`
@@ -514,10 +523,12 @@ type Needs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Resolving would change nothing.
 	Literal bool `protobuf:"varint,1,opt,name=literal,proto3" json:"literal,omitempty"`
-	// It reads the input.
-	Input bool `protobuf:"varint,2,opt,name=input,proto3" json:"input,omitempty"`
+	// It reads the input as a whole.
+	WholeInput bool `protobuf:"varint,2,opt,name=whole_input,json=wholeInput,proto3" json:"whole_input,omitempty"`
+	// The keys of the input that it reads.
+	InputKeys []string `protobuf:"bytes,3,rep,name=input_keys,json=inputKeys,proto3" json:"input_keys,omitempty"`
 	// The names of the steps that it reads.
-	Steps         []string `protobuf:"bytes,3,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps         []string `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,11 +570,18 @@ func (x *Needs) GetLiteral() bool {
 	return false
 }
 
-func (x *Needs) GetInput() bool {
+func (x *Needs) GetWholeInput() bool {
 	if x != nil {
-		return x.Input
+		return x.WholeInput
 	}
 	return false
+}
+
+func (x *Needs) GetInputKeys() []string {
+	if x != nil {
+		return x.InputKeys
+	}
+	return nil
 }
 
 func (x *Needs) GetSteps() []string {
@@ -599,10 +617,11 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"unresolved\"\x84\x01\n" +
 	"\fCheckRequest\x125\n" +
 	"\x05steps\x18\x01 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x05steps\x12=\n" +
-	"\ttemplates\x18\x02 \x03(\v2\x1f.agentstep.template.v1.TemplateR\ttemplates\"4\n" +
+	"\ttemplates\x18\x02 \x03(\v2\x1f.agentstep.template.v1.TemplateR\ttemplates\"H\n" +
 	"\bStepName\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\x93\x01\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x93\x01\n" +
 	"\bTemplate\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12 \n" +
 	"\x05value\x18\x02 \x01(\tB\n" +
@@ -612,11 +631,14 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\rCheckResponse\x128\n" +
 	"\bproblems\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bproblems\x128\n" +
 	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings\x122\n" +
-	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"M\n" +
+	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"w\n" +
 	"\x05Needs\x12\x18\n" +
-	"\aliteral\x18\x01 \x01(\bR\aliteral\x12\x14\n" +
-	"\x05input\x18\x02 \x01(\bR\x05input\x12\x14\n" +
-	"\x05steps\x18\x03 \x03(\tR\x05steps2\x92\x03\n" +
+	"\aliteral\x18\x01 \x01(\bR\aliteral\x12\x1f\n" +
+	"\vwhole_input\x18\x02 \x01(\bR\n" +
+	"wholeInput\x12\x1d\n" +
+	"\n" +
+	"input_keys\x18\x03 \x03(\tR\tinputKeys\x12\x14\n" +
+	"\x05steps\x18\x04 \x03(\tR\x05steps2\x92\x03\n" +
 	"\x0fTemplateService\x12z\n" +
 	"\aResolve\x12%.agentstep.template.v1.ResolveRequest\x1a&.agentstep.template.v1.ResolveResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/templates:resolve\x12\x8e\x01\n" +
 	"\fResolveValue\x12*.agentstep.template.v1.ResolveValueRequest\x1a+.agentstep.template.v1.ResolveValueResponse\"%\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/templates:resolveValue\x12r\n" +

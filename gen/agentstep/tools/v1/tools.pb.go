@@ -798,7 +798,8 @@ type CallToolResponse struct {
 	Outcome Outcome `protobuf:"varint,1,opt,name=outcome,proto3,enum=agentstep.tools.v1.Outcome" json:"outcome,omitempty"`
 	// The response, filtered. One that is not JSON is a JSON string; an empty one is null.
 	Result string `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
-	// Why it did not succeed.
+	// Why there is no result. A call that is not a read may succeed without one, if its
+	// response cannot be read.
 	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

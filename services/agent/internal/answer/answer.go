@@ -12,8 +12,9 @@ import (
 )
 
 var (
-	reasoningOpens  = regexp.MustCompile(`^<(think|thinking|reasoning)>`)
-	reasoningCloses = regexp.MustCompile(`</(think|thinking|reasoning)>`)
+	reasoningOpens  = regexp.MustCompile(`^[<[](think|thinking|reasoning|THINK)[>\]]`)
+	reasoningCloses = regexp.MustCompile(`[<[]/(think|thinking|reasoning|THINK)[>\]]`)
+	reasoningTag    = regexp.MustCompile(`^[<[](/?)(think|thinking|reasoning|THINK)[>\]]`)
 )
 
 // WithoutReasoning removes the reasoning that local servers leak ahead of an answer, and
@@ -21,22 +22,30 @@ var (
 // one comes back.
 func WithoutReasoning(text string) string {
 	text = strings.TrimSpace(text)
-	if !strings.Contains(text, "</") && !reasoningOpens.MatchString(text) {
-		return text
-	}
 	if _, err := exactjson.Clean(text); err == nil {
 		return text
 	}
+	for first := true; first || reasoningOpens.MatchString(text); first = false {
+		text = strings.TrimSpace(afterReasoning(text))
+	}
+	return text
+}
+
+func afterReasoning(text string) string {
 	opened := reasoningOpens.FindStringSubmatch(text)
-	for _, at := range reasoningCloses.FindAllStringSubmatchIndex(text, 100) {
-		before, tag, after := text[:at[0]], text[at[2]:at[3]], text[at[1]:]
-		if inJSONString(before, after) {
+	for from, tries := 0, 0; tries < 100; tries++ {
+		at := reasoningCloses.FindStringSubmatchIndex(text[from:])
+		if at == nil {
+			break
+		}
+		before, tag, after := text[:from+at[0]], text[from+at[2]:from+at[3]], text[from+at[1]:]
+		if from += at[1]; inJSONString(before, after) {
 			continue
 		}
-		// With no opening tag, one in mid-sentence is part of the answer.
-		standsAlone := after == "" || strings.ContainsAny(after[:1], "\r\n{") || strings.HasPrefix(after, "```") || strings.HasPrefix(after, " {")
-		if opened != nil && opened[1] == tag || opened == nil && standsAlone && !strings.Contains(before, "<"+tag+">") {
-			return strings.TrimSpace(after)
+		// With no opening tag, one between spaces is a word of the answer.
+		isWord := strings.HasSuffix(before, " ") && strings.HasPrefix(after, " ") && !strings.HasPrefix(after, " {")
+		if opened != nil && opened[1] == tag || opened == nil && !isWord && !strings.Contains(before, "<"+tag+">") {
+			return after
 		}
 	}
 	if opened != nil {
@@ -49,13 +58,12 @@ func WithoutReasoning(text string) string {
 // JSON member's value. Such a string cannot span lines.
 func inJSONString(before, after string) bool {
 	line := before[strings.LastIndexByte(before, '\n')+1:]
-	rest, _, _ := strings.Cut(after, "\n")
-	return opensValue.MatchString(line) && closesValue.MatchString(rest)
+	return opensValue.MatchString(line) && closesValue.MatchString(after)
 }
 
 var (
 	opensValue  = regexp.MustCompile(`(":|"\s*,|\[)\s*"([^"\\]|\\.)*$`)
-	closesValue = regexp.MustCompile(`^([^"\\]|\\.)*"\s*([,}\]]|$)`)
+	closesValue = regexp.MustCompile(`^([^"\\\n]|\\.)*"\s*[,}\]]`)
 )
 
 var errNoObject = errors.New("the answer is not a JSON object")
@@ -75,27 +83,54 @@ func Object(text string) (string, error) {
 	return found, nil
 }
 
+// goesOn is what follows an object that is only mentioned in a sentence, or is part of another.
+var goesOn = regexp.MustCompile(`^[ \t]*(\p{Ll}|,|[}\]])`)
+
+// search is what has been found since the last reasoning ended.
+type search struct {
+	found, identity string
+	doubt           error
+	inReasoning     bool
+}
+
 func unwrap(text string) (string, error) {
-	var found, identity string
+	var s search
 	for at := 0; at < len(text); at++ {
-		isList := text[at] == '[' && strings.HasPrefix(strings.TrimLeft(text[at+1:], " \t\r\n"), "{")
-		if text[at] != '{' && !isList {
-			continue
+		var tag []string
+		if text[at] == '<' || text[at] == '[' {
+			tag = reasoningTag.FindStringSubmatch(text[at:])
 		}
-		span := text[at:balancedEnd(text, at)]
-		at += len(span) - 1
-		value, err := exactjson.Clean(span)
 		switch {
-		case err != nil && strings.Contains(span, ":"):
-			return "", fmt.Errorf("the answer's JSON cannot be read: %w", err)
-		case err != nil: // braces in a sentence
-		case found == "":
-			found, identity = value, exactjson.Identity(value)
-		case exactjson.Identity(value) != identity:
-			return "", errors.New("the answer holds more than one JSON object")
+		case tag != nil && tag[1] == "/":
+			s = search{}
+		case tag != nil:
+			s.inReasoning = true
+		case text[at] == '}':
+			s.doubt = errors.New("the answer's JSON has a } that closes nothing")
+		case text[at] == '{' || text[at] == '[' && strings.HasPrefix(strings.TrimLeft(text[at+1:], " \t\r\n"), "{"):
+			end := balancedEnd(text, at)
+			s.consider(text[:at], text[at:end], text[end:])
+			at = end - 1
 		}
 	}
-	return found, nil
+	return s.found, s.doubt
+}
+
+func (s *search) consider(before, span, after string) {
+	value, err := exactjson.Clean(span)
+	switch {
+	case s.inReasoning:
+	case err != nil && strings.Contains(span, ":"):
+		s.doubt = fmt.Errorf("the answer's JSON cannot be read: %w", err)
+	case err != nil: // braces in a sentence
+	case s.found != "" && exactjson.Identity(value) != s.identity:
+		s.doubt = errors.New("the answer holds more than one JSON object")
+	case goesOn.MatchString(after) || strings.HasSuffix(strings.TrimRight(before, " \t\r\n"), `":`):
+		s.found, s.identity = value, exactjson.Identity(value)
+		s.doubt = errors.New("the answer is not a JSON object that stands by itself")
+	case s.found == "":
+		s.found, s.identity = value, exactjson.Identity(value)
+	}
 }
 
 // balancedEnd returns the offset past the bracket that closes the one at start, or len(text).

@@ -21,8 +21,15 @@ func TestObjectNeverGuesses(t *testing.T) {
 		`{"total":1,"total":2}`,
 		`"{\"total\":1}"`,
 		`none`,
+		`"vendor":"x","tax":{"total":18},"total":118}`,
+		`An example would be {"total":0} but I have no data.`,
+		"<think>hm</think>\n<think>maybe {\"total\":1}</think>\nI cannot tell.",
+		"Okay.\n<think>maybe {\"total\":1}</think>\nI cannot tell.",
+		"Okay.\n<think>maybe {\"total\":1}",
+		`maybe {"total":1}</think>I cannot tell.`,
+		`[THINK]maybe {"total":1}[/THINK]I cannot tell.`,
 	} {
-		_, err := answer.Object(text)
+		_, err := answer.Object(answer.WithoutReasoning(text))
 		assert.Error(t, err, text)
 	}
 }

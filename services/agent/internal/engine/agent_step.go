@@ -12,6 +12,7 @@ import (
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/services/agent/internal/answer"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
@@ -44,6 +45,8 @@ func (a *agentStep) advance() error {
 		err = a.stoppedEarly()
 	case a.unsettled > 0 && a.roundsAreUp():
 		err = a.atLimit(fail(runstate.RoundLimit, "the model still asked for a tool in round %d, the last", a.round))
+	case len(a.open) > limits.CallsPerRound:
+		err = fail(runstate.LimitExceeded, "the model asked for %d tool calls at once; the limit is %d", len(a.open), limits.CallsPerRound)
 	case a.unsettled > 0:
 		err = a.calls.advance()
 	default:
@@ -67,9 +70,9 @@ func (a *agentStep) resolvePrompt() error {
 	case err != nil:
 		return err
 	case !a.Agent.KeepMissing && len(missingInSystem) > 0:
-		return unresolvedIn("systemPrompt", missingInSystem)
+		return a.run.unresolvedIn("systemPrompt", missingInSystem)
 	case !a.Agent.KeepMissing && len(missingInPrompt) > 0:
-		return unresolvedIn("prompt", missingInPrompt)
+		return a.run.unresolvedIn("prompt", missingInPrompt)
 	case strings.TrimSpace(prompt) == "":
 		prompt = noPromptNote
 	}
@@ -158,6 +161,10 @@ func (a *agentStep) judgeAnswer() error {
 		return a.finish(true, "")
 	}
 	structured, err := answer.Object(text)
+	// Small models echo the schema, which passes one that requires nothing.
+	if err == nil && structured == a.Agent.Schema.JSON {
+		err = errors.New("that is the schema itself, not an object of values")
+	}
 	if err == nil {
 		accepted, warnings, problems := a.Agent.Schema.Accept(structured)
 		if err = problems.Err(); err == nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -80,12 +79,16 @@ func (cs *calls) fold(event *runsv1.Event) {
 		c.key, c.inFlight = kind.ToolCalled.GetIdempotencyKey(), true
 		c.attempts++
 	case *runsv1.Event_ToolReturned:
-		cs.conclude(cs.open[kind.ToolReturned.GetIndex()], kind.ToolReturned)
+		c, result := cs.open[kind.ToolReturned.GetIndex()], kind.ToolReturned
+		if result.GetRepeated() {
+			result = cs.latest[c.identity].result
+		}
+		cs.conclude(c, result)
 	case *runsv1.Event_RunResumed:
 		c := cs.open[slices.IndexFunc(cs.open, func(c *call) bool { return cs.pendingID(c) == kind.RunResumed.GetPendingId() })]
 		switch kind.RunResumed.GetDecision() {
 		case runsv1.Decision_DECISION_ANSWER:
-			cs.conclude(c, &runsv1.ToolReturned{Outcome: succeeded, Result: cmp.Or(kind.RunResumed.GetValue(), "null")})
+			cs.conclude(c, &runsv1.ToolReturned{Outcome: succeeded, Result: kind.RunResumed.GetValue()})
 		case runsv1.Decision_DECISION_RETRY:
 			c.result = nil
 		default:
@@ -139,7 +142,7 @@ func (cs *calls) advance() error {
 		case c.isWrite() && c.inFlight:
 			result.Outcome, result.Error = unknown, "the process that was sending the call stopped"
 		case c.isWrite() && earlier != nil:
-			result.Outcome, result.Result, result.Repeated = succeeded, earlier.result.GetResult(), true
+			result.Outcome, result.Repeated = succeeded, true
 		case c.isWrite() && ahead[c.identity]: // it gets its twin's result, once there is one
 		case len(send) < mostAtOnce:
 			send = append(send, c)
@@ -191,6 +194,12 @@ func (cs *calls) keyFor(c *call) string {
 
 func (cs *calls) send(batch []*call) error {
 	r, onlyReads := cs.run, true
+	// A write gets one try, so it is not begun while the tools service is away.
+	if slices.ContainsFunc(batch, (*call).isWrite) {
+		if _, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{}); err != nil {
+			return err
+		}
+	}
 	for _, c := range batch {
 		called := &runsv1.ToolCalled{Index: c.index, Tool: c.tool, Connection: cs.connectionFor(c), IdempotencyKey: cs.keyFor(c)}
 		if cs.Agent == nil {
@@ -232,7 +241,7 @@ func (r *run) callTool(index int32, request *toolsv1.CallToolRequest) *runsv1.To
 		tools = r.engine.toolsOnce
 	}
 	began := time.Now()
-	response, err := tools.CallTool(r.ctx, request, grpc.WaitForReady(true))
+	response, err := tools.CallTool(r.ctx, request)
 	result := &runsv1.ToolReturned{
 		Index: index, Tool: request.GetTool(), LatencyMs: runstate.Milliseconds(time.Since(began)),
 		Outcome: response.GetOutcome(), Result: response.GetResult(), Error: response.GetError(),

@@ -85,8 +85,8 @@ type Request struct {
 	Detach bool
 }
 
-// Result is a run as it is on disk, or why this process stopped working on it: one of
-// the errors of package journal.
+// Result is a run as it is on disk, or why a caller should stop waiting for it: a
+// StalledError, or one of the errors of package journal.
 type Result struct {
 	Run *runsv1.Run
 	Err error
@@ -94,7 +94,6 @@ type Result struct {
 
 // Start starts a run, which goes on whether or not anyone reads its Result.
 func (e *Engine) Start(request Request) (id string, result <-chan Result) {
-	results := make(chan Result, 2)
 	r := e.newRun(e.Journal.Create())
 	r.plan = request.Plan
 	r.creation = &runsv1.Creation{Plan: r.plan.Pinned, PlanDigest: r.plan.Digest, RequestDigest: request.Digest}
@@ -107,36 +106,51 @@ func (e *Engine) Start(request Request) (id string, result <-chan Result) {
 			}
 		}
 		if request.Detach {
-			results <- Result{Run: r.outputs.Run(r.summary)}
+			r.answer(nil)
 		}
 		return nil
-	}, func(err error) {
-		if err != nil {
-			results <- Result{Err: err}
-		} else {
-			results <- Result{Run: r.outputs.Run(r.summary)}
-		}
 	})
-	return r.log.RunID, results
+	return r.log.RunID, r.result
 }
 
 // resume takes up a run that the runs service has assigned.
 func (e *Engine) resume(log *journal.Log) {
 	r := e.newRun(log)
-	e.spawn(r, r.load, func(error) {})
+	e.spawn(r, r.load)
 }
 
-func (e *Engine) spawn(r *run, begin func() error, done func(error)) {
+func (e *Engine) newRun(log *journal.Log) *run {
+	r := &run{engine: e, log: log, result: make(chan Result, 1), summary: &runsv1.Run{Id: log.RunID}, readable: map[string]string{}}
+	r.ctx = context.WithValue(log.Context(), onStall{}, func(stalled StalledError) {
+		e.log.Warn("run is held up; retrying", "run", log.RunID, "error", stalled)
+		r.answer(stalled)
+	})
+	return r
+}
+
+// answer gives the caller the error, or else the run as it is now. Only the first answer counts.
+func (r *run) answer(err error) {
+	result := Result{Err: err}
+	if err == nil {
+		result.Run = r.outputs.Run(r.summary)
+	}
+	select {
+	case r.result <- result:
+	default:
+	}
+}
+
+func (e *Engine) spawn(r *run, begin func() error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.stopping {
 		r.log.Close()
-		done(journal.ErrStopped)
+		r.answer(journal.ErrStopped)
 		return
 	}
 	e.running.Go(func() {
 		defer r.log.Close()
-		done(r.settle(begin))
+		r.answer(r.settle(begin))
 	})
 }
 

@@ -2,26 +2,41 @@ package engine
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 )
+
+// StalledError means that a run is held up by a service that is away. It goes on when
+// the service is back.
+type StalledError struct{ Service string }
+
+func (e StalledError) Error() string { return "the " + e.Service + " service cannot be reached" }
+
+// onStall is the context key of a func(StalledError), which any goroutine may call.
+type onStall struct{}
 
 // patient repeats a unary call for as long as its service is away, so that a restart of
 // one fails no run. It is only for calls that are safe to repeat.
 type patient struct{ grpc.ClientConnInterface }
 
 func (p patient) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
-	for {
-		err := p.ClientConnInterface.Invoke(ctx, method, request, response, append(options, grpc.WaitForReady(true))...)
+	const retryEvery = 100 * time.Millisecond
+	for waited := time.Duration(0); ; waited += retryEvery {
+		err := p.ClientConnInterface.Invoke(ctx, method, request, response, options...)
 		if status.Code(err) != codes.Unavailable {
 			return err
 		}
-		if err := model.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if report, ok := ctx.Value(onStall{}).(func(StalledError)); ok && waited == journal.Patience {
+			report(StalledError{strings.Split(method, ".")[1]})
+		}
+		if err := model.Sleep(ctx, retryEvery); err != nil {
 			return err
 		}
 	}

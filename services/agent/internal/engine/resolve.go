@@ -11,10 +11,17 @@ import (
 )
 
 // dataFor returns only what a template reads, so that a step's cost does not grow with
-// the steps before it.
+// the input or with the steps before it.
 func (r *run) dataFor(template *plan.Template) (input, steps string) {
-	if template.Needs.GetInput() {
-		input = r.started.GetInput()
+	input = r.input.JSON
+	if !template.Needs.GetWholeInput() && exactjson.IsObject(input) {
+		var members exactjson.Object
+		for _, key := range template.Needs.GetInputKeys() {
+			if member := r.input.At(key); member != nil {
+				members.Add(key, member.JSON)
+			}
+		}
+		input = members.String()
 	}
 	if r.plan.Name == "" {
 		return input, r.started.GetSteps()
@@ -50,7 +57,7 @@ func (r *run) resolveValue(template *plan.Template, field string) (string, error
 		return "", pastLimit(err, field)
 	}
 	if unresolved := response.GetUnresolved(); len(unresolved) > 0 {
-		return "", unresolvedIn(field, unresolved)
+		return "", r.unresolvedIn(field, unresolved)
 	}
 	return response.GetValue(), nil
 }
@@ -63,8 +70,12 @@ func pastLimit(err error, field string) error {
 	return err
 }
 
-func unresolvedIn(field string, references []string) *failure {
-	return fail(runstate.UnresolvedReference, "%s: no value for %s; supply one, or add a default with ??", field, inBraces(references))
+func (r *run) unresolvedIn(field string, references []string) *failure {
+	advice := "supply one, or add a default with ??"
+	if exactjson.IsString(r.input.JSON) {
+		advice = "the input is a string, not an object"
+	}
+	return fail(runstate.UnresolvedReference, "%s: no value for %s; %s", field, inBraces(references), advice)
 }
 
 func inBraces(references []string) string { return "{{" + strings.Join(references, "}}, {{") + "}}" }

@@ -26,6 +26,7 @@ type run struct {
 	ctx    context.Context
 	log    *journal.Log
 	plan   *plan.Plan
+	result chan Result
 
 	creation *runsv1.Creation // until the first flush
 	unsent   []*runsv1.Event
@@ -35,6 +36,7 @@ type run struct {
 	summary     *runsv1.Run
 	outputs     runstate.Outputs
 	started     *runsv1.RunStarted
+	input       *exactjson.Node
 	readable    map[string]string // step outputs by name
 	outputBytes int
 	stepsEnded  int
@@ -78,10 +80,6 @@ func fail(reason, format string, args ...any) *failure {
 
 func (f *failure) Error() string { return f.GetMessage() }
 
-func (e *Engine) newRun(log *journal.Log) *run {
-	return &run{engine: e, ctx: log.Context(), log: log, summary: &runsv1.Run{Id: log.RunID}, readable: map[string]string{}}
-}
-
 func (r *run) drive() error {
 	for !runstate.Settled(r.summary.GetState()) {
 		var err error
@@ -117,7 +115,7 @@ func (r *run) fold(event *runsv1.Event) {
 	}
 	switch kind := event.GetKind().(type) {
 	case *runsv1.Event_RunStarted:
-		r.started = kind.RunStarted
+		r.started, r.input = kind.RunStarted, &exactjson.Node{JSON: kind.RunStarted.GetInput()}
 	case *runsv1.Event_StepStarted:
 		r.current = r.newStepper(event)
 	case *runsv1.Event_StepEnded:
@@ -159,6 +157,7 @@ func (r *run) commit() error {
 }
 
 func (r *run) startStep(next *plan.Step) error {
+	r.flush()
 	asked := maps.Clone(r.started.GetConnections())
 	if next.Connections != nil {
 		resolved, err := r.resolveValue(next.Connections, "connections")

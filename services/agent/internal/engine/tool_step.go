@@ -31,7 +31,7 @@ func (t *toolStep) advance() (err error) {
 		return err
 	case !c.settled():
 		return t.calls.advance()
-	case c.result.GetOutcome() == succeeded:
+	case c.result.GetResult() != "":
 		t.run.endStep(c.result.GetResult(), nil)
 		return nil
 	default:
@@ -40,8 +40,12 @@ func (t *toolStep) advance() (err error) {
 }
 
 func describeError(result *runsv1.ToolReturned) string {
-	if result.GetOutcome() == unknown {
+	switch result.GetOutcome() {
+	case unknown:
 		return result.GetError() + " (the call may have taken effect)"
+	case succeeded:
+		return "the call was accepted and must not be repeated, but " + result.GetError()
+	default:
+		return result.GetError()
 	}
-	return result.GetError()
 }

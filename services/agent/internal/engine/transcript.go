@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -140,15 +141,24 @@ func (t *transcript) makeCallIDsUnique(reply *runsv1.ModelReplied) {
 // closeRound gives the model its results in call order, however they finished.
 func (t *transcript) closeRound() {
 	results := make([]model.Result, len(t.open))
+	texts := map[*runsv1.ToolReturned]string{} // repeats share a result
 	for i, c := range t.open {
 		use := &agentv1.ToolUse{Round: t.round, Tool: c.tool}
 		results[i] = model.Result{CallID: t.callIDs[i], Failed: c.result.GetOutcome() != succeeded}
-		if results[i].Failed {
+		switch {
+		case results[i].Failed:
 			results[i].Text = describeError(c.result)
 			use.Error = new(results[i].Text)
 			t.warn("a call of %s failed in round %d", c.tool, t.round)
-		} else {
-			results[i].Text = t.show(c)
+		case c.result.GetResult() == "":
+			// Calling this a failure would invite a second try.
+			results[i].Text = describeError(c.result)
+			t.warn("%s in round %d: %s", c.tool, t.round, results[i].Text)
+		default:
+			if texts[c.result] == "" {
+				texts[c.result] = cmp.Or(exactjson.Text(c.result.GetResult()), `""`)
+			}
+			results[i].Text = t.show(c.tool, texts[c.result])
 		}
 		t.toolsCalled = append(t.toolsCalled, use)
 	}
@@ -160,16 +170,12 @@ func (t *transcript) closeRound() {
 // still learns that a write succeeded.
 const leastShown = 256
 
-func (t *transcript) show(c *call) string {
-	text := exactjson.Text(c.result.GetResult())
-	if text == "" {
-		text = `""`
-	}
+func (t *transcript) show(tool, text string) string {
 	room := max(leastShown, min(t.Agent.ResultBytes, t.Agent.TotalResultBytes-t.shownBytes))
 	t.shownBytes += min(len(text), room)
 	if len(text) <= room {
 		return text
 	}
-	t.warn("the model saw only the first %d of %d bytes from %s in round %d", room, len(text), c.tool, t.round)
+	t.warn("the model saw only the first %d of %d bytes from %s in round %d", room, len(text), tool, t.round)
 	return strings.ToValidUTF8(text[:room], "") + cutNote(room, len(text))
 }

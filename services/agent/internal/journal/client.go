@@ -19,8 +19,8 @@ import (
 
 const (
 	reattachEvery = 100 * time.Millisecond
-	// patience is how long callers are kept waiting while nothing can be stored.
-	patience = 10 * time.Second
+	// Patience is how long callers are kept waiting for a service that is away.
+	Patience = 10 * time.Second
 )
 
 // Config configures a Client.
@@ -105,7 +105,7 @@ func (c *Client) broken(cause error) {
 	if c.alarm == nil && c.ctx.Err() == nil {
 		c.config.Log.Warn("cannot reach the runs service; retrying", "error", cause)
 		outage := c.outage
-		c.alarm = time.AfterFunc(patience, func() { close(outage) })
+		c.alarm = time.AfterFunc(Patience, func() { close(outage) })
 	}
 }
 

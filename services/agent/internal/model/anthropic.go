@@ -81,7 +81,10 @@ func (anthropicWire) appendReply(body []byte, parts []*runsv1.Part, tools *Tools
 }
 
 func (anthropicWire) settings(task *Task, options Options) *exactjson.Object {
-	settings := new(exactjson.Object).Add("max_tokens", strconv.Itoa(int(cmp.Or(task.MaxTokens, anthropicMaxTokens))))
+	settings := new(exactjson.Object)
+	if task.MaxTokens > 0 || exactjson.Member(task.Provider.GetExtraBody(), "max_tokens") == "" {
+		settings.Add("max_tokens", strconv.Itoa(int(cmp.Or(task.MaxTokens, anthropicMaxTokens))))
+	}
 	if options.NoTools {
 		settings.Add("tool_choice", `{"type":"none"}`)
 	}
@@ -110,7 +113,7 @@ type anthropicBlock struct {
 }
 
 func (d *anthropicDecoder) whole(body gjson.Result) error {
-	if err := errorIn(body, nil); err != nil {
+	if err := errorIn(body); err != nil {
 		return err
 	}
 	content := body.Get("content")
@@ -124,7 +127,7 @@ func (d *anthropicDecoder) whole(body gjson.Result) error {
 	return nil
 }
 
-func (d *anthropicDecoder) event(data gjson.Result) (bool, error) {
+func (d *anthropicDecoder) event(data gjson.Result) (progress, error) {
 	switch data.Get("type").Str {
 	case "message_start":
 		d.update(data.Get("message"), data.Get("message.usage"))
@@ -134,16 +137,16 @@ func (d *anthropicDecoder) event(data gjson.Result) (bool, error) {
 	case "content_block_delta":
 		block, delta := d.byIndex[data.Get("index").Int()], data.Get("delta")
 		if block == nil {
-			return false, notAReply(data)
+			return partial, notAReply(data)
 		}
 		block.text.WriteString(delta.Get("text").Str + delta.Get("thinking").Str + delta.Get("partial_json").Str)
 		block.signature.WriteString(delta.Get("signature").Str)
 	case "message_delta":
 		d.update(data.Get("delta"), data.Get("usage"))
 	case "message_stop":
-		return true, nil
+		return over, nil
 	}
-	return false, errorIn(data, d.result.GetUsage())
+	return partial, errorIn(data)
 }
 
 // update takes in what a message or a delta says. Counts are cumulative, and may be left out.

@@ -47,10 +47,13 @@ func (d *chatDecoder) whole(body gjson.Result) error {
 	return nil
 }
 
-func (d *chatDecoder) event(data gjson.Result) (bool, error) {
+func (d *chatDecoder) event(data gjson.Result) (progress, error) {
 	choice, err := d.envelope(data)
 	d.absorb(choice.Get("delta"), true)
-	return d.result.GetProviderStop() != "", err
+	if d.result.GetProviderStop() == "" {
+		return partial, err
+	}
+	return usable, err
 }
 
 // envelope takes in what stands around the first choice, and returns that.
@@ -70,10 +73,10 @@ func (d *chatDecoder) envelope(body gjson.Result) (choice gjson.Result, err erro
 		return true
 	})
 	if failed {
-		return choice, errorIn(body, d.result.GetUsage())
+		return choice, errorIn(body)
 	}
 	d.result.ProviderStop = cmp.Or(choice.Get("finish_reason").Str, d.result.GetProviderStop())
-	return choice, errorIn(choice, d.result.GetUsage())
+	return choice, errorIn(choice)
 }
 
 func (d *chatDecoder) absorb(message gjson.Result, streamed bool) {

@@ -111,12 +111,25 @@ func (c *remote) Ask(ctx context.Context, options Options) (*runsv1.ModelReplied
 		settings.Add("temperature", strconv.FormatFloat(*c.task.Temperature, 'f', -1, 64))
 	}
 	settings.Add("stream", strconv.FormatBool(c.task.Provider.GetStream()))
-	for key, value := range exactjson.Members(c.task.Provider.GetExtraBody()) {
-		if exactjson.Member(settings.String(), key) == "" {
-			settings.Add(key, value)
+	members := overlay(settings.String(), c.task.Provider.GetExtraBody())
+	return c.providers.call(ctx, c.task, c.wire, body{c.history, "]," + members[1:]})
+}
+
+// overlay adds to an object what it lacks of another, at every depth.
+func overlay(own, extra string) string {
+	if !exactjson.IsObject(own) || !exactjson.IsObject(extra) {
+		return own
+	}
+	var merged exactjson.Object
+	for key, value := range exactjson.Members(own) {
+		merged.Add(key, overlay(value, exactjson.Member(extra, key)))
+	}
+	for key, value := range exactjson.Members(extra) {
+		if exactjson.Member(own, key) == "" {
+			merged.Add(key, value)
 		}
 	}
-	return c.providers.call(ctx, c.task, c.wire, body{c.history, "]," + settings.String()[1:]})
+	return merged.String()
 }
 
 // ReservedKeys are the request members that a provider's extraBody may not set.

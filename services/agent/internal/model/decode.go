@@ -24,10 +24,19 @@ import (
 // own types would round big numbers in arguments and drop what compatible servers add.
 type decoder interface {
 	whole(body gjson.Result) error
-	// event reports whether the reply is complete with this event.
-	event(data gjson.Result) (complete bool, err error)
+	event(data gjson.Result) (progress, error)
+	// reply returns what has been read so far, even with an error.
 	reply() (*runsv1.ModelReplied, error)
 }
+
+// progress is how far a stream has come.
+type progress int
+
+const (
+	partial progress = iota
+	usable           // complete, though usage or an error may follow
+	over
+)
 
 // Framing multiplies a stream's size, since each token comes in an event of its own.
 const largestStream = 8 * limits.Value
@@ -81,19 +90,22 @@ func readStream(response *http.Response, d decoder) error {
 	complete := false
 	for events.Next() {
 		data := bytes.TrimSpace(events.Event().Data)
-		if len(data) == 0 || string(data) == "[DONE]" {
+		if len(data) == 0 {
 			continue
+		}
+		if string(data) == "[DONE]" {
+			break
 		}
 		parsed, err := parse(data)
 		if err != nil {
 			complete = false
 			break
 		}
-		done, err := d.event(parsed)
-		if err != nil {
+		reached, err := d.event(parsed)
+		if err != nil || reached == over {
 			return err
 		}
-		complete = complete || done
+		complete = reached == usable
 	}
 	switch {
 	case limited.N == 0:
@@ -177,10 +189,7 @@ func stopOf(reply *runsv1.ModelReplied) error {
 	case "model_context_window_exceeded", "model_length":
 		reply.Stop = runsv1.ModelReplied_STOP_CONTEXT_OVERFLOW
 	default:
-		return &Error{
-			Reason: runstate.ProviderError, Retryable: true, Usage: reply.GetUsage(),
-			Message: fmt.Sprintf("the reply stopped with %q", reply.GetProviderStop()),
-		}
+		return &Error{Reason: runstate.ProviderError, Retryable: true, Message: fmt.Sprintf("the reply stopped with %q", reply.GetProviderStop())}
 	}
 	if reply.GetRefusal() != "" {
 		reply.Stop = runsv1.ModelReplied_STOP_REFUSED

@@ -40,6 +40,7 @@ var (
 		`context (size|window|length) (has been |is )?exceeded|exceeds? the (available |model's )?(maximum )?context|input token count.*exceeds`)
 	quotaWords  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_(exceeded|reached)|billing_`)
 	schemaWords = regexp.MustCompile(`(?i)schema|response_format|output_config|output_format|text\.format|grammar|structured output`)
+	toolWords   = regexp.MustCompile(`tools[.[]\d|schema for function`)
 	fatalWords  = regexp.MustCompile(`invalid_|authentication|permission|not_found|too_large`)
 )
 
@@ -56,6 +57,9 @@ func httpError(response *http.Response, body []byte) *Error {
 	}
 	failure := reportedError(response.StatusCode, details)
 	failure.Message = fmt.Sprintf("HTTP %d: %s", response.StatusCode, cmp.Or(failure.Message, http.StatusText(response.StatusCode)))
+	if response.StatusCode == http.StatusNotFound {
+		failure.Message += fmt.Sprintf(" (at %s; check the provider's model and baseUrl)", response.Request.URL.Path)
+	}
 	if response.Header.Get("X-Should-Retry") == "false" {
 		failure.Retryable = false
 	}
@@ -67,14 +71,12 @@ func httpError(response *http.Response, body []byte) *Error {
 }
 
 // errorIn returns the error that a body or an event with status 200 holds, if any.
-func errorIn(body gjson.Result, usage *runsv1.Usage) error {
+func errorIn(body gjson.Result) error {
 	details := body.Get("error")
 	if details.Type == gjson.Null {
 		return nil
 	}
-	failure := reportedError(int(cmp.Or(details.Get("status_code").Int(), details.Get("code").Int())), details)
-	failure.Usage = usage
-	return failure
+	return reportedError(int(cmp.Or(details.Get("status_code").Int(), details.Get("code").Int())), details)
 }
 
 // reportedError classifies a provider's error object. status is 0 if none was given.
@@ -97,7 +99,8 @@ func reportedError(status int, details gjson.Result) *Error {
 			status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status == http.StatusConflict
 		// llama.cpp answers 500 to a schema that it cannot turn into a grammar.
 		rejected := status == http.StatusBadRequest || status == http.StatusUnprocessableEntity || status == http.StatusInternalServerError
-		failure.AboutSchema = rejected && schemaWords.MatchString(details.Get("param").Str+" "+failure.Message)
+		about := details.Get("param").Str + " " + failure.Message
+		failure.AboutSchema = rejected && schemaWords.MatchString(about) && !toolWords.MatchString(about)
 	}
 	return failure
 }

@@ -151,6 +151,23 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+const drainFor = 100 * time.Millisecond
+
+// complete adds to a reply what the provider does not say.
+func (t *Task) complete(reply *runsv1.ModelReplied, took time.Duration) {
+	reply.Provider, reply.Model = t.ProviderName, cmp.Or(reply.GetModel(), t.Provider.GetModel())
+	reply.LatencyMs, reply.Cost = runstate.Milliseconds(took), costOf(reply.GetUsage(), t.Provider.GetPrice())
+	// llama.cpp's Responses API says "completed" at the token limit too.
+	if reply.GetProviderStop() == "completed" && t.MaxTokens > 0 && reply.GetUsage().GetCompletionTokens() == max(t.MaxTokens, responsesLeastTokens) {
+		reply.Stop = runsv1.ModelReplied_STOP_TRUNCATED
+	}
+	for _, part := range reply.GetParts() {
+		if call := part.GetToolCall(); call != nil {
+			call.Tool = t.Tools.catalogName(call.GetTool())
+		}
+	}
+}
+
 func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) (*runsv1.ModelReplied, error) {
 	c, err := p.ready(ctx, task, w)
 	if err != nil {
@@ -159,21 +176,21 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) 
 	began := time.Now()
 	attempt, cancel := context.WithTimeout(ctx, task.Timeout)
 	defer cancel()
-	var reply *runsv1.ModelReplied
 	response, err := c.post(attempt, request)
+	var used *runsv1.Usage
 	if err == nil {
-		reply, err = readReply(response, w.newDecoder())
-		_ = response.Body.Close() // it has been read
-	}
-	if err == nil {
-		reply.Provider, reply.Model = task.ProviderName, cmp.Or(reply.GetModel(), task.Provider.GetModel())
-		reply.LatencyMs, reply.Cost = runstate.Milliseconds(time.Since(began)), costOf(reply.GetUsage(), task.Provider.GetPrice())
-		for _, part := range reply.GetParts() {
-			if call := part.GetToolCall(); call != nil {
-				call.Tool = task.Tools.catalogName(call.GetTool())
-			}
+		defer response.Body.Close()
+		var reply *runsv1.ModelReplied
+		d := w.newDecoder()
+		if reply, err = readReply(response, d); err == nil {
+			task.complete(reply, time.Since(began))
+			// Reading to the end keeps the connection, but a server need not close its stream.
+			defer time.AfterFunc(drainFor, cancel).Stop()
+			_, _ = io.Copy(io.Discard, response.Body)
+			return reply, nil
 		}
-		return reply, nil
+		partial, _ := d.reply()
+		used = partial.GetUsage()
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -185,8 +202,9 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) 
 		failure = &Error{Reason: runstate.ProviderError, Message: c.redactor.Error(err), Retryable: !errors.Is(err, outbound.ErrTooLarge)}
 	}
 	failure.Message = problem.Shorten(c.redactor.Text(failure.Message), 2000)
-	if failure.Usage != nil {
-		failure.Cost = costOf(failure.Usage, task.Provider.GetPrice())
+	// A provider may bill for a reply that never arrived whole, and more than it has reported.
+	if used != nil || attempt.Err() != nil || response != nil && !reported {
+		failure.Usage, failure.Cost = used, &runsv1.Cost{Usd: costOf(used, task.Provider.GetPrice()).GetUsd()}
 	}
 	if until := time.Now().Add(failure.RetryAfter); failure.Retryable && failure.RetryAfter > 0 {
 		p.with(task.ProviderName, func(shared *provider) {

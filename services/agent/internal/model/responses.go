@@ -75,7 +75,7 @@ type responsesDecoder struct {
 
 func (d *responsesDecoder) whole(body gjson.Result) error {
 	d.result.Usage = openAIUsage(body.Get("usage"), "input", "output")
-	if err := errorIn(body, d.result.GetUsage()); err != nil {
+	if err := errorIn(body); err != nil {
 		return err
 	}
 	// A stream's own items come first: only they are sure to hold the encrypted reasoning.
@@ -89,19 +89,19 @@ func (d *responsesDecoder) whole(body gjson.Result) error {
 	return nil
 }
 
-func (d *responsesDecoder) event(data gjson.Result) (bool, error) {
+func (d *responsesDecoder) event(data gjson.Result) (progress, error) {
 	switch data.Get("type").Str {
 	case "response.output_item.done":
 		d.items = append(d.items, data.Get("item"))
 	case "response.completed", "response.incomplete", "response.failed":
-		return true, d.whole(data.Get("response"))
+		return over, d.whole(data.Get("response"))
 	case "error":
 		// The specification has this event flat; the API nests it.
-		return false, cmp.Or(errorIn(data, nil), error(reportedError(0, data)))
+		return partial, cmp.Or(errorIn(data), error(reportedError(0, data)))
 	case "":
-		return false, errorIn(data, nil)
+		return partial, errorIn(data)
 	}
-	return false, nil
+	return partial, nil
 }
 
 func (d *responsesDecoder) reply() (*runsv1.ModelReplied, error) {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"regexp"
 	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/schema"
 )
 
 // Toolset is the tools of a step, under names that providers accept.
@@ -38,16 +40,35 @@ func NewToolset(providerType agentv1.Provider_Type, names []string, tools map[st
 			t.rename(name)
 		}
 		if w, ok := wires[providerType]; ok {
-			parameters := tools[name].GetParameters()
-			if exactjson.Member(parameters, "type") == "" {
-				parameters = new(exactjson.Object).AddText("type", "object").AddAll(parameters).String()
-			}
-			tool := new(exactjson.Object).AddText("name", t.onWire[name]).AddText("description", tools[name].GetDescription())
+			parameters, description := wireParameters(tools[name])
+			tool := new(exactjson.Object).AddText("name", t.onWire[name]).AddText("description", description)
 			encoded = append(encoded, w.tool(tool, parameters))
 		}
 	}
 	t.encoded = exactjson.Array(encoded)
 	return t
+}
+
+// Providers refuse these at the root of a tool's schema.
+var notAtRoot = []string{"anyOf", "oneOf", "allOf", "not", "enum", "const"}
+
+// wireParameters puts a tool's schema in the shape that providers insist on. What has to be
+// left out goes in the description, and arguments are still checked against all of it.
+func wireParameters(tool *toolsv1.Tool) (parameters, description string) {
+	root := &exactjson.Node{JSON: overlay(tool.GetParameters(), `{"type":"object","properties":{}}`)}
+	description = tool.GetDescription()
+	for _, keyword := range notAtRoot {
+		if node := root.At(keyword); node != nil {
+			description += fmt.Sprintf("\nThe arguments must also match this JSON Schema: {%q:%s}", keyword, node.JSON)
+			node.Set("")
+		}
+	}
+	for _, node := range schema.Subschemas(root) {
+		if types := node.At("type"); types != nil && strings.Contains(types.JSON, `"array"`) && node.At("items") == nil {
+			node.Set(overlay(node.String(), `{"items":{}}`))
+		}
+	}
+	return root.String(), description
 }
 
 func (t *Toolset) rename(name string) {

@@ -82,6 +82,16 @@ func (c *compiler) agent(at problem.Path, step *agentv1.Step, stepPlan *agentv1.
 	return a
 }
 
+func (a *Agent) outputKeys() (keys []string) {
+	fields := new(agentv1.AgentOutput).ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		if key := fields.Get(i).JSONName(); key != "structured" || a.Schema != nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // output is an output schema in every form that a provider may need.
 type output struct {
 	schema            *schema.Schema

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 )
@@ -32,16 +34,21 @@ func (c *compiler) pin(flow *agentv1.Flow, d *Definitions) *agentv1.Plan {
 			}
 			stepPlan.Provider, pinned.Providers[provider] = provider, d.Providers[provider]
 			stepPlan.Tools = c.matchTools(at.Key("tools"), agent.GetTools(), d.Catalog)
+			if d.Providers[provider].GetType() == agentv1.Provider_TYPE_ANTHROPIC {
+				c.checkAnthropicKeys(at.Key("tools"), stepPlan.GetTools(), d.Catalog)
+			}
 		} else {
 			stepPlan.Tools = []string{step.GetTool().GetName()}
-			if d.Catalog.GetTools()[step.GetTool().GetName()] == nil {
+			if tool := d.Catalog.GetTools()[step.GetTool().GetName()]; tool == nil {
 				c.unknownTool(at.Key("name"), step.GetTool().GetName(), d.Catalog)
+			} else {
+				c.checkArgumentNames(at.Key("args"), cmp.Or(step.GetTool().GetArgs(), "{}"), tool.GetParameters())
 			}
 		}
 		for _, name := range stepPlan.GetTools() {
 			pinned.Tools[name] = d.Catalog.GetTools()[name]
 		}
-		c.checkConnections(at, connectionsOf(step), d.Catalog)
+		c.checkConnections(at, connectionsOf(step), stepPlan.GetTools(), d.Catalog)
 		pinned.Steps = append(pinned.Steps, stepPlan)
 	}
 	return pinned
@@ -92,8 +99,50 @@ func glob(pattern, name string) bool {
 	return ok && strings.HasSuffix(rest, pieces[len(pieces)-1])
 }
 
+// checkArgumentNames finds what no input could put right. Values are checked at the call.
+func (c *compiler) checkArgumentNames(at problem.Path, arguments, parameters string) {
+	if !exactjson.IsObject(arguments) {
+		return
+	}
+	given, schema := &exactjson.Node{JSON: arguments}, &exactjson.Node{JSON: parameters}
+	for _, name := range exactjson.Items(exactjson.Member(parameters, "required")) {
+		if given.At(exactjson.Text(name)) == nil {
+			c.problems.Add(at, "the tool requires the argument %s", name)
+		}
+	}
+	closed := exactjson.Member(parameters, "additionalProperties") == "false" && schema.At("patternProperties") == nil
+	for name := range given.Children() {
+		if closed && schema.At("properties", name) == nil {
+			c.problems.Add(at.Key(name), "the tool takes no argument %q", name)
+		}
+	}
+}
+
+var anthropicKey = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+
+// checkAnthropicKeys only warns, since other servers of that format take any name.
+func (c *compiler) checkAnthropicKeys(at problem.Path, tools []string, catalog *toolsv1.Catalog) {
+	for _, tool := range tools {
+		for key := range exactjson.Members(exactjson.Member(catalog.GetTools()[tool].GetParameters(), "properties")) {
+			if !anthropicKey.MatchString(key) {
+				c.warnings.Add(at, "Anthropic refuses the parameter name %q of %s; rename it, and place it in the tool's path as {name}", key, tool)
+			}
+		}
+	}
+}
+
 // checkConnections only warns: a run looks its connections up when the step starts.
-func (c *compiler) checkConnections(at problem.Path, connections map[string]string, catalog *toolsv1.Catalog) {
+func (c *compiler) checkConnections(at problem.Path, connections map[string]string, tools []string, catalog *toolsv1.Catalog) {
+	served := map[string]bool{"": true}
+	for _, connection := range catalog.GetConnections() {
+		served[connection.GetService()] = true
+	}
+	for _, tool := range tools {
+		if service := catalog.GetTools()[tool].GetService(); !served[service] {
+			served[service] = true
+			c.warnings.Add(at, "the service %q has no connection, so the step will fail with CONNECTION_NOT_FOUND", service)
+		}
+	}
 	for _, service := range slices.Sorted(maps.Keys(connections)) {
 		name := connections[service]
 		if !strings.Contains(name, "{{") && catalog.GetConnections()[name].GetService() != service {

@@ -15,6 +15,7 @@ import (
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
 )
@@ -106,6 +107,9 @@ func (c *compiler) build(ctx context.Context, templates templatev1.TemplateServi
 	if p.Pinned, err = Encode(pinned); err != nil {
 		return nil, err
 	}
+	if len(p.Pinned) > limits.Plan {
+		return nil, problem.At("", "with its tools, the flow is larger than the limit of %d MiB", limits.Plan>>20)
+	}
 	digest := sha256.Sum256(p.Pinned)
 	p.Digest, p.Warnings = digest[:], c.warnings
 	return p, nil
@@ -126,8 +130,10 @@ func (c *compiler) step(i int, pinned *agentv1.Plan) *Step {
 		}
 		step.Connections = c.template(at.Key("connections"), object.String(), c.anyStep)
 	}
+	name := &templatev1.StepName{Field: string(problem.Path("steps").Index(i).Key("name")), Name: step.Name}
 	if source.GetAgent() != nil {
 		step.Agent = c.agent(at, source, pinned.GetSteps()[i], pinned)
+		name.Keys = step.Agent.outputKeys()
 	} else {
 		arguments := source.GetTool().GetArgs()
 		if arguments == "" || arguments == "null" {
@@ -137,7 +143,7 @@ func (c *compiler) step(i int, pinned *agentv1.Plan) *Step {
 		}
 		step.Arguments = c.template(at.Key("args"), arguments, c.anyStep)
 	}
-	c.check.Steps = append(c.check.Steps, &templatev1.StepName{Field: string(problem.Path("steps").Index(i).Key("name")), Name: step.Name})
+	c.check.Steps = append(c.check.Steps, name)
 	return step
 }
 

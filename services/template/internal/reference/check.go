@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
@@ -14,7 +15,7 @@ var reserved = []string{"input", "inputs", "steps"}
 
 // Check finds, without data, the bad step names and the references that cannot resolve.
 func Check(request *templatev1.CheckRequest) *templatev1.CheckResponse {
-	c := checker{position: map[string]int{}}
+	c := checker{steps: request.GetSteps(), position: map[string]int{}}
 	c.checkNames(request.GetSteps())
 	response := &templatev1.CheckResponse{}
 	for _, template := range request.GetTemplates() {
@@ -25,6 +26,7 @@ func Check(request *templatev1.CheckRequest) *templatev1.CheckResponse {
 }
 
 type checker struct {
+	steps              []*templatev1.StepName
 	names              []string
 	position           map[string]int
 	problems, warnings problem.List
@@ -41,8 +43,8 @@ func (c *checker) checkNames(steps []*templatev1.StepName) {
 		if slices.Contains(reserved, name) || bareLiteral.MatchString(name+"}}") {
 			c.problems.Add(at, "a step cannot be named %q, since {{%s}} means something else", name, name)
 		}
-		if name != strings.TrimSpace(name) {
-			c.problems.Add(at, "the step name %q starts or ends with a space", name)
+		if name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			c.problems.Add(at, "the step name %q starts or ends with a space, or holds a control character", name)
 		}
 		c.names = append(c.names, name)
 	}
@@ -75,29 +77,34 @@ func (c *checker) checkTemplate(template *templatev1.Template) *templatev1.Needs
 			for _, choice := range reference.Choices {
 				switch {
 				case choice.Literal != "":
+				case !choice.InSteps && len(choice.Path) == 0:
+					needs.WholeInput = true
 				case !choice.InSteps:
-					needs.Input = true
+					needs.InputKeys = append(needs.InputKeys, choice.Path[0])
 				case len(choice.Path) == 0:
 					needs.Steps = append(needs.Steps, earlier...)
 				default:
 					needs.Steps = append(needs.Steps, choice.Path[0])
 					if !template.GetAllowUnknown() && !found.Full() {
-						c.checkStep(found, at, reference, choice.Path[0], earlier)
+						c.checkStep(found, at, reference, choice.Path, earlier)
 					}
 				}
 			}
 		}
 	}
 	slices.Sort(needs.Steps)
-	needs.Steps = slices.Compact(needs.Steps)
+	slices.Sort(needs.InputKeys)
+	needs.Steps, needs.InputKeys = slices.Compact(needs.Steps), slices.Compact(needs.InputKeys)
 	return needs
 }
 
-func (c *checker) checkStep(found *problem.List, at problem.Path, reference Reference, name string, earlier []string) {
-	position, known := c.position[name]
-	if known {
-		if position >= len(earlier) {
+func (c *checker) checkStep(found *problem.List, at problem.Path, reference Reference, path, earlier []string) {
+	name := path[0]
+	if position, known := c.position[name]; known {
+		if keys := c.steps[position].GetKeys(); position >= len(earlier) {
 			found.Add(at, "the reference %q reads the step %q, which has not ended by then", reference.Expression(), name)
+		} else if len(keys) > 0 && len(path) > 1 && !slices.Contains(keys, path[1]) {
+			c.warnings.Add(at, "the reference %q will have no value: the step %q gives no %q%s", reference.Expression(), name, path[1], problem.Hint(path[1], keys))
 		}
 		return
 	}

@@ -50,10 +50,13 @@ func Parse(text string) (*Template, error) {
 			return template, nil
 		}
 		open += at
-		if open > at && text[open-1] == '\\' {
-			literal.WriteString(text[at : open-1])
+		// Right before {{, two backslashes are one, and one left over makes the braces text.
+		before := strings.TrimRight(text[at:open], `\`)
+		backslashes := open - at - len(before)
+		literal.WriteString(before + strings.Repeat(`\`, backslashes/2))
+		if at = open; backslashes%2 == 1 {
 			literal.WriteString("{{")
-			at = open + 2
+			at += 2
 			continue
 		}
 		// In {{{x}}} the outer braces are text, as in JSON around a reference.
@@ -135,7 +138,7 @@ func (p *parser) choice() (Choice, error) {
 // name reads a bare key, which may hold spaces and apostrophes.
 func (p *parser) name() (string, error) {
 	end := 0
-	for end < len(p.rest) && !strings.ContainsRune(".[]{}\"\n", rune(p.rest[end])) && !strings.HasPrefix(p.rest[end:], "??") {
+	for end < len(p.rest) && !strings.ContainsRune(".[]{}|\"\n", rune(p.rest[end])) && !strings.HasPrefix(p.rest[end:], "??") {
 		end++
 	}
 	name := strings.TrimSpace(p.rest[:end])

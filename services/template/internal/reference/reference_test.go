@@ -28,6 +28,7 @@ func TestText(t *testing.T) {
 		`<{{input.empty ?? 1}}> {{input.zero ?? 1}} {{input.no ?? 1}}`:       `<> 0 false`,
 		`{{input.nothing}}`: `null`,
 		`Answer like {"a":{"b":1}} or \{{this}} or {{{a-b}}}`: `Answer like {"a":{"b":1}} or {{this}} or {3}`,
+		`C:\\{{a-b}}\x`:  `C:\3\x`,
 		`{{input.trap}}`: `{{steps.Pay.salary}}`,
 	} {
 		resolver := reference.NewResolver(input, steps)
@@ -55,7 +56,7 @@ func TestALoneReferenceKeepsItsType(t *testing.T) {
 }
 
 func TestBadSyntax(t *testing.T) {
-	for _, template := range []string{`{{`, `{{}}`, `{{a`, `{{a.}}`, `{{a ??}}`, `{{a[x]}}`, `{{a ?? "b}}`, `{{"a":1}}`} {
+	for _, template := range []string{`{{`, `{{}}`, `{{a`, `{{a.}}`, `{{a ??}}`, `{{a[x]}}`, `{{a ?? "b}}`, `{{"a":1}}`, `{{a | upper}}`} {
 		_, err := reference.Parse(template)
 		assert.ErrorContains(t, err, `write \{{`, template)
 	}

@@ -115,7 +115,8 @@ func (call Call) interpret(response *http.Response) *toolsv1.CallToolResponse {
 			cause += ": " + exactjson.Text(result)
 		}
 		// A 302 or 303 may be how a server says that it did the work.
-		if code >= http.StatusInternalServerError || code == http.StatusFound || code == http.StatusSeeOther {
+		redirected := response.Request.Response != nil
+		if code >= http.StatusInternalServerError || redirected || code == http.StatusFound || code == http.StatusSeeOther {
 			return call.uncertain(cause)
 		}
 		return Failed("%s", cause)
@@ -126,8 +127,7 @@ func (call Call) interpret(response *http.Response) *toolsv1.CallToolResponse {
 	if err != nil && call.Effect == toolsv1.Effect_EFFECT_READ {
 		return Failed("%s", call.explain(err))
 	} else if err != nil {
-		// The work is done. Calling that a failure would invite a second try.
-		result = exactjson.Quote(fmt.Sprintf("The call succeeded with HTTP %d, but its response cannot be shown: %s", code, call.explain(err)))
+		return &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_SUCCEEDED, Error: problem.Shorten("its result is lost: "+call.explain(err), 2000)}
 	}
 	return &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_SUCCEEDED, Result: result}
 }

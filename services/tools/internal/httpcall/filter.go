@@ -2,7 +2,9 @@ package httpcall
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,11 +19,19 @@ import (
 // Filter picks a part of a result by JSONPath, keeping its digits and key order.
 type Filter struct{ path *jsonpath.Path }
 
+var (
+	quotedText = regexp.MustCompile(`"([^"\\]|\\.)*"|'([^'\\]|\\.)*'`)
+	longNumber = regexp.MustCompile(`\W(\d\.?){16}`)
+)
+
 // NewFilter parses a JSONPath.
 func NewFilter(text string) (*Filter, error) {
 	path, err := jsonpath.Parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("not a JSONPath such as $.lines[*].sku: %w", err)
+	}
+	if longNumber.MatchString(quotedText.ReplaceAllString(text, "")) {
+		return nil, errors.New("a filter compares numbers only to 15 digits, so this one could match another")
 	}
 	return &Filter{path}, nil
 }

@@ -27,3 +27,10 @@ func TestFilterKeepsDigitsAndOrder(t *testing.T) {
 		assert.Equal(t, want, got, path)
 	}
 }
+
+func TestFilterRefusesANumberThatItWouldRound(t *testing.T) {
+	_, err := httpcall.NewFilter(`$[?@.id==9007199254740993]`)
+	require.ErrorContains(t, err, "15 digits")
+	_, err = httpcall.NewFilter(`$[?@.id=="9007199254740993"]`)
+	require.NoError(t, err)
+}

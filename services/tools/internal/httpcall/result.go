@@ -49,7 +49,8 @@ func readResult(response *http.Response, redactor *redact.Redactor) (string, err
 		return result, nil
 	case !utf8.Valid(body):
 		return "", errors.New("the response is neither JSON nor UTF-8 text")
-	case strings.HasSuffix(mediaType, "json") && response.StatusCode < http.StatusMultipleChoices:
+	// Some servers call a plain OK JSON.
+	case strings.HasSuffix(mediaType, "json") && response.StatusCode < http.StatusMultipleChoices && bytes.ContainsAny(body, "{["):
 		return "", fmt.Errorf("the response's JSON cannot be read: %w", err)
 	default:
 		return exactjson.Quote(redactor.Text(string(body))), nil
