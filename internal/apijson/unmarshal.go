@@ -143,7 +143,7 @@ func (d *decoder) scalar(value string, field protoreflect.FieldDescriptor) (prot
 			return protoreflect.ValueOfString(clean), err
 		}
 		isScalar := !exactjson.IsObject(value) && !exactjson.IsArray(value) && value != "null"
-		if exactjson.IsString(value) || (d.loose && isScalar) {
+		if exactjson.IsString(value) || isScalar && (d.loose || proto.GetExtension(field.Options(), commonv1.E_TakesNumber) == true) {
 			return protoreflect.ValueOfString(text), nil
 		}
 		return protoreflect.Value{}, wrongType("text", value)

@@ -19,10 +19,10 @@ const Mark = "[redacted]"
 // A value is taken for a credential unless its name or its shape says that it is ordinary
 // data, which results may rightly repeat. Very short values would match by chance.
 var (
-	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|pass|sig|cookie|session|credential`)
-	ordinaryName   = regexp.MustCompile(`(?i)^accept|^content-|^user-agent$|^prefer$|version|account|tenant|org|compan|project|workspace|store|region|environment|locale|lang|currency|format|fields|expand|include|referer|title|(^|[-_])id$`)
-	// Words, a number or a date.
-	ordinaryValue = regexp.MustCompile(`^(\p{L}?\p{Ll}{1,14}([ ,]\p{L}?\p{Ll}{1,14})*|\p{Lu}{1,15}|[\d.:-]{1,15})$`)
+	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|pass|sig|cookie|session|credential|access|pwd|(^|[-_])pin$|^code$`)
+	ordinaryName   = regexp.MustCompile(`(?i)^accept|^content-|^user-agent$|^prefer$|version|account|tenant|org|compan|project|workspace|store|region|environment|locale|lang|currency|format|fields|expand|include|referer|title`)
+	// Short words, a number or a date.
+	ordinaryValue = regexp.MustCompile(`^(\p{L}?\p{Ll}{1,10}([ ,]\p{L}?\p{Ll}{1,10})*|\p{Lu}{1,11}|[\d.:-]{1,15})$`)
 	looksLikeKey  = regexp.MustCompile(`^[A-Za-z0-9]{32,}$`)
 )
 
@@ -78,7 +78,7 @@ func (r *Redactor) add(value string, shortest int) {
 		if pair, err := base64.StdEncoding.DecodeString(encoded); err == nil {
 			user, password, _ := strings.Cut(string(pair), ":")
 			// Many APIs take their key as the user, beside a dummy password.
-			if secrets = append(secrets, password); len(password) < shortestCredential || looksLikeKey.MatchString(user) {
+			if secrets = append(secrets, password); len(password) < shortestCredential || len(user) >= 16 && !strings.Contains(user, "@") {
 				secrets = append(secrets, user)
 			}
 		}

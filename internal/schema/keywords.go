@@ -26,6 +26,7 @@ var (
 		"minProperties", "maxProperties", "minContains", "maxContains", "dependentRequired", "dependencies",
 	})
 	holdValues = []string{"default", "example", "examples", "contentSchema", "title", "description", "$schema", "$ref", "$id"}
+	jsonType   = regexp.MustCompile(`^"(string|number|integer|boolean|array|object)"$`)
 	dateTime   = regexp.MustCompile(`(?i)^"date[-_ ]?time"$`)
 )
 
@@ -86,7 +87,8 @@ func mistakeIn(node *exactjson.Node, keyword, value string) string {
 			}
 		}
 	case slices.Contains(constraints, keyword) || strings.HasPrefix(keyword, "x-") || slices.Contains(holdValues, keyword):
-	case exactjson.IsString(exactjson.Member(value, "type")) && node.At("properties") == nil:
+	case jsonType.MatchString(exactjson.Member(value, "type")) && node.At("properties") == nil &&
+		(node.At("type") == nil || node.At("type").JSON == `"object"`):
 		return fmt.Sprintf("unknown schema keyword %q; a property belongs under properties", keyword)
 	default:
 		meant := problem.Nearest(keyword, constraints)
@@ -95,4 +97,20 @@ func mistakeIn(node *exactjson.Node, keyword, value string) string {
 		}
 	}
 	return ""
+}
+
+// withNullable turns OpenAPI's nullable into JSON Schema. Ignored, it would make a model
+// invent a value where the author allowed none.
+func withNullable(text string) string {
+	if !strings.Contains(text, `"nullable":true`) {
+		return text
+	}
+	root := &exactjson.Node{JSON: text}
+	for _, node := range Subschemas(root) {
+		if nullable, types := node.At("nullable"), node.At("type"); nullable != nil && nullable.JSON == "true" &&
+			types != nil && jsonType.MatchString(types.JSON) && node != root {
+			types.Set(`[` + types.JSON + `,"null"]`)
+		}
+	}
+	return root.String()
 }

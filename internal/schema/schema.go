@@ -20,7 +20,7 @@ import (
 
 // Schema is a compiled schema, safe for concurrent use.
 type Schema struct {
-	// JSON is the schema as its author wrote it.
+	// JSON is the schema as its author wrote it, but for nullable.
 	JSON     string
 	compiled *jsonschema.Schema
 	// optional has the location of each property that its object does not require.
@@ -40,6 +40,7 @@ func Compile(text string) (*Schema, problem.List) {
 	if problems = mistakes(text); problems != nil {
 		return nil, problems
 	}
+	text = withNullable(text)
 	compiled, err := compile(text)
 	if err == nil {
 		s := &Schema{JSON: text, compiled: compiled, optional: map[string]bool{}}
@@ -68,12 +69,15 @@ func CompileObject(text string) (*Schema, problem.List) {
 	if s == nil {
 		return nil, problems
 	}
-	root := s.compiled
-	for hops := 0; root.Types == nil && root.Ref != nil && hops < limits.Depth; hops++ {
-		root = root.Ref
-	}
-	if root.Types == nil && root.Properties != nil || root.Types != nil && slices.Equal(root.Types.ToStrings(), []string{"object"}) {
-		return s, nil
+	seen := map[*jsonschema.Schema]bool{nil: true}
+	for queue := []*jsonschema.Schema{s.compiled}; len(queue) > 0; queue = queue[1:] {
+		switch root := queue[0]; {
+		case seen[root]:
+		case root.Types == nil && root.Properties != nil, root.Types != nil && slices.Equal(root.Types.ToStrings(), []string{"object"}):
+			return s, nil
+		case root.Types == nil:
+			seen[root], queue = true, append(append(queue, root.Ref), root.AllOf...)
+		}
 	}
 	problems.Add("type", "the root of this schema must have type: object")
 	return nil, problems

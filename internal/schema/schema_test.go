@@ -78,3 +78,11 @@ func TestMistakesThatWouldCheckNothing(t *testing.T) {
 		assert.Contains(t, problems.Error(), want)
 	}
 }
+
+func TestSchemasAsGeneratorsWriteThem(t *testing.T) {
+	s, problems := schema.CompileObject(`{"allOf":[{"$ref":"#/$defs/bill"}],"$defs":{"bill":{"type":"object","required":["due"],
+		"properties":{"due":{"type":"string","nullable":true,"metadata":{"type":"pii"}}}}}}`)
+	require.Empty(t, problems)
+	assert.Empty(t, s.Validate(`{"due":null}`))
+	assert.NotEmpty(t, s.Validate(`{"due":1}`))
+}

@@ -266,3 +266,20 @@ func TestApplyWarnsOfWhatIsProbablyNotMeant(t *testing.T) {
 		assert.False(t, w.get("/v1/catalog").Get("connections."+w.name+"-x").Exists())
 	})
 }
+
+func TestProviderIsChosenByModelAndNarrowedByProvider(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		id := w.name[1:]
+		w.provider(w.fill(`"model":"@-model","id":%s`, id))
+		w.apply(`{"providers":{"@-twin":{"type":"scripted","model":"@-model","script":[{"text":"Twin."}]}}}`)
+		for provider, want := range map[string]string{id: "@", `"openai-compatible"`: "@", `"@-twin"`: "@-twin"} {
+			w.model.script(says("Hi."))
+			run := w.post("/v1/agents:run", `{"step":{"model":"@-model","provider":%s,"prompt":"Go."}}`, provider)
+			assert.Equal(t, w.fill("%s", want), succeeded(t, run).Get("provider").Str)
+		}
+		for members, want := range map[string]string{`"model":"@-model"`: "several providers", `"model":"@","provider":"@-twin"`: "does not belong"} {
+			_, answer := w.request(http.MethodPost, "/v1/agents:run", w.fill(`{"step":{%s,"prompt":"Go."}}`, members))
+			assert.Contains(t, answer.Get("message").Str, want)
+		}
+	})
+}

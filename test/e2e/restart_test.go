@@ -128,10 +128,14 @@ func TestCallerIsToldOfAServiceThatIsAwayAndTheRunGoesOn(t *testing.T) {
 			status, answer := w.request(http.MethodPost, "/v1/agents:run", w.fill(`{"step":{"model":"@","prompt":"Go.",%s}}`, allTools))
 			require.Equal(t, http.StatusServiceUnavailable, status, answer.Raw)
 			assert.Empty(t, w.toolCalls(), "no write without its record")
+			path := "/v1/runs/" + regexp.MustCompile(`run (\S+) goes on`).FindStringSubmatch(answer.Raw)[1]
+			if service == "tools" {
+				assert.Len(t, w.events(path, "modelReplied"), 1, "the reply is stored meanwhile")
+			}
 
 			w.restart(t, service, syscall.SIGKILL)
 			require.Eventually(t, func() bool { return len(w.model.seen()) == 2 }, patience, 5*time.Millisecond)
-			succeeded(t, w.get("/v1/runs/"+regexp.MustCompile(`run (\S+) goes on`).FindStringSubmatch(answer.Raw)[1]+":wait"))
+			succeeded(t, w.get(path+":wait"))
 			assert.Len(t, w.toolCalls(), 1)
 		})
 	}

@@ -126,6 +126,7 @@ func TestLastRound(t *testing.T) {
 		assert.Contains(t, w.model.seen()[1].lastMessage(), "final answer now")
 
 		assert.Contains(t, succeeded(t, w.run(twoRounds, find, says("Best guess."))).Get("warnings").Raw, "the last")
+		assert.Contains(t, succeeded(t, w.run(`"maxIterations":2`, says(""), says("Late."))).Get("warnings").Raw, "the last")
 		assert.Equal(t, "false", succeeded(t, w.run(twoRounds+`,"onLimit":"continue"`, find, find)).Get("final").Raw)
 	})
 }
@@ -241,10 +242,10 @@ func TestReplyIsUsedThoughItsStreamStaysOpen(t *testing.T) {
 
 func TestToolSchemasAreSentInAShapeThatProvidersTake(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.tool("find", "read", `"parameters":{"properties":{"ids":{"type":"array"}},"anyOf":[{"required":["ids"]}]}`, answers(`1`))
+		w.tool("find", "read", `"parameters":{"$ref":"#/$defs/q","$defs":{"q":{"properties":{"ids":{"type":"array"}}}},"anyOf":[{"required":["ids"]}]}`, answers(`1`))
 		succeeded(t, w.run(allTools, calls("find", "{}"), says("Done.")))
 		sent := w.model.seen()[0].Get("tools.0.function")
-		assert.Equal(t, `{"properties":{"ids":{"type":"array","items":{}}},"type":"object"}`, sent.Get("parameters").Raw)
+		assert.Equal(t, `["object",{"ids":{"type":"array","items":{}}}]`, sent.Get("parameters.[type,properties,anyOf,$ref]").Raw)
 		assert.Contains(t, sent.Get("description").Str, `{"anyOf":[{"required":["ids"]}]}`)
 		assert.Empty(t, w.toolCalls())
 	})

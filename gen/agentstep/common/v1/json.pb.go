@@ -84,6 +84,14 @@ var file_agentstep_common_v1_json_proto_extTypes = []protoimpl.ExtensionInfo{
 		Tag:           "varint,51200,opt,name=json,enum=agentstep.common.v1.Json",
 		Filename:      "agentstep/common/v1/json.proto",
 	},
+	{
+		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         51201,
+		Name:          "agentstep.common.v1.takes_number",
+		Tag:           "varint,51201,opt,name=takes_number",
+		Filename:      "agentstep/common/v1/json.proto",
+	},
 }
 
 // Extension fields to descriptorpb.FieldOptions.
@@ -97,6 +105,10 @@ var (
 	//
 	// optional agentstep.common.v1.Json json = 51200;
 	E_Json = &file_agentstep_common_v1_json_proto_extTypes[0]
+	// Marks a string field that REST bodies may also give as a number.
+	//
+	// optional bool takes_number = 51201;
+	E_TakesNumber = &file_agentstep_common_v1_json_proto_extTypes[1]
 )
 
 var File_agentstep_common_v1_json_proto protoreflect.FileDescriptor
@@ -109,7 +121,8 @@ const file_agentstep_common_v1_json_proto_rawDesc = "" +
 	"\n" +
 	"JSON_VALUE\x10\x01\x12\x0f\n" +
 	"\vJSON_OBJECT\x10\x02:N\n" +
-	"\x04json\x12\x1d.google.protobuf.FieldOptions\x18\x80\x90\x03 \x01(\x0e2\x19.agentstep.common.v1.JsonR\x04jsonBEZCgithub.com/agentstep/agentstep/gen/agentstep/common/v1;commonv1b\x06proto3"
+	"\x04json\x12\x1d.google.protobuf.FieldOptions\x18\x80\x90\x03 \x01(\x0e2\x19.agentstep.common.v1.JsonR\x04json:B\n" +
+	"\ftakes_number\x12\x1d.google.protobuf.FieldOptions\x18\x81\x90\x03 \x01(\bR\vtakesNumberBEZCgithub.com/agentstep/agentstep/gen/agentstep/common/v1;commonv1b\x06proto3"
 
 var (
 	file_agentstep_common_v1_json_proto_rawDescOnce sync.Once
@@ -130,11 +143,12 @@ var file_agentstep_common_v1_json_proto_goTypes = []any{
 }
 var file_agentstep_common_v1_json_proto_depIdxs = []int32{
 	1, // 0: agentstep.common.v1.json:extendee -> google.protobuf.FieldOptions
-	0, // 1: agentstep.common.v1.json:type_name -> agentstep.common.v1.Json
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	1, // [1:2] is the sub-list for extension type_name
-	0, // [0:1] is the sub-list for extension extendee
+	1, // 1: agentstep.common.v1.takes_number:extendee -> google.protobuf.FieldOptions
+	0, // 2: agentstep.common.v1.json:type_name -> agentstep.common.v1.Json
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	2, // [2:3] is the sub-list for extension type_name
+	0, // [0:2] is the sub-list for extension extendee
 	0, // [0:0] is the sub-list for field type_name
 }
 
@@ -150,7 +164,7 @@ func file_agentstep_common_v1_json_proto_init() {
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_common_v1_json_proto_rawDesc), len(file_agentstep_common_v1_json_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   0,
-			NumExtensions: 1,
+			NumExtensions: 2,
 			NumServices:   0,
 		},
 		GoTypes:           file_agentstep_common_v1_json_proto_goTypes,

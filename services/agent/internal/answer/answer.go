@@ -14,7 +14,9 @@ import (
 var (
 	reasoningOpens  = regexp.MustCompile(`^[<[](think|thinking|reasoning|THINK)[>\]]`)
 	reasoningCloses = regexp.MustCompile(`[<[]/(think|thinking|reasoning|THINK)[>\]]`)
-	reasoningTag    = regexp.MustCompile(`^[<[](/?)(think|thinking|reasoning|THINK)[>\]]`)
+	// With no opening tag, a closing one is a word of the answer unless this follows.
+	answerStarts = regexp.MustCompile("^ ?(\r|\n|$|\\{|```)")
+	reasoningTag = regexp.MustCompile(`^[<[](/?)(think|thinking|reasoning|THINK)[>\]]`)
 )
 
 // WithoutReasoning removes the reasoning that local servers leak ahead of an answer, and
@@ -42,9 +44,7 @@ func afterReasoning(text string) string {
 		if from += at[1]; inJSONString(before, after) {
 			continue
 		}
-		// With no opening tag, one between spaces is a word of the answer.
-		isWord := strings.HasSuffix(before, " ") && strings.HasPrefix(after, " ") && !strings.HasPrefix(after, " {")
-		if opened != nil && opened[1] == tag || opened == nil && !isWord && !strings.Contains(before, "<"+tag+">") {
+		if opened != nil && opened[1] == tag || opened == nil && answerStarts.MatchString(after) && !strings.Contains(before, "<"+tag+">") {
 			return after
 		}
 	}
@@ -62,7 +62,7 @@ func inJSONString(before, after string) bool {
 }
 
 var (
-	opensValue  = regexp.MustCompile(`(":|"\s*,|\[)\s*"([^"\\]|\\.)*$`)
+	opensValue  = regexp.MustCompile(`(^|"\s*[:,]|\[)\s*"([^"\\]|\\.)*$`)
 	closesValue = regexp.MustCompile(`^([^"\\\n]|\\.)*"\s*[,}\]]`)
 )
 
@@ -83,14 +83,17 @@ func Object(text string) (string, error) {
 	return found, nil
 }
 
-// goesOn is what follows an object that is only mentioned in a sentence, or is part of another.
-var goesOn = regexp.MustCompile(`^[ \t]*(\p{Ll}|,|[}\]])`)
+// What follows an object that is part of another, or that a sentence only mentions.
+var (
+	jsonGoesOn     = regexp.MustCompile(`^\s*(,\s*"|[}\]])`)
+	sentenceGoesOn = regexp.MustCompile(`^[ \t]*(\p{Ll}|,)`)
+)
 
 // search is what has been found since the last reasoning ended.
 type search struct {
-	found, identity string
-	doubt           error
-	inReasoning     bool
+	found, identity          string
+	doubt                    error
+	inReasoning, standsAlone bool
 }
 
 func unwrap(text string) (string, error) {
@@ -113,6 +116,9 @@ func unwrap(text string) (string, error) {
 			at = end - 1
 		}
 	}
+	if s.doubt == nil && s.found != "" && !s.standsAlone {
+		return "", errors.New("the answer is not a JSON object that stands by itself")
+	}
 	return s.found, s.doubt
 }
 
@@ -125,11 +131,13 @@ func (s *search) consider(before, span, after string) {
 	case err != nil: // braces in a sentence
 	case s.found != "" && exactjson.Identity(value) != s.identity:
 		s.doubt = errors.New("the answer holds more than one JSON object")
-	case goesOn.MatchString(after) || strings.HasSuffix(strings.TrimRight(before, " \t\r\n"), `":`):
-		s.found, s.identity = value, exactjson.Identity(value)
-		s.doubt = errors.New("the answer is not a JSON object that stands by itself")
-	case s.found == "":
-		s.found, s.identity = value, exactjson.Identity(value)
+	default:
+		if s.found == "" {
+			s.found, s.identity = value, exactjson.Identity(value)
+		}
+		before = strings.TrimRight(before, " \t")
+		introduced := before == "" || strings.ContainsAny(before[len(before)-1:], ":\n")
+		s.standsAlone = s.standsAlone || !jsonGoesOn.MatchString(after) && (introduced || !sentenceGoesOn.MatchString(after))
 	}
 }
 

@@ -34,10 +34,19 @@ func TestObjectNeverGuesses(t *testing.T) {
 	}
 }
 
-func TestTheSameObjectTwiceIsOne(t *testing.T) {
-	object, err := answer.Object("So {\"a\":1,\"b\":2}.\n```json\n{\"b\":2, \"a\":1}\n```")
-	require.NoError(t, err)
-	assert.JSONEq(t, `{"a":1,"b":2}`, object)
+func TestObjectIsFoundWhereItStandsByItself(t *testing.T) {
+	const want = `{"a":["ends with </think>{."],"b":"x</think>"}`
+	for _, text := range []string{
+		"So " + want + ".\n```json\n{\"b\":\"x</think>\",\"a\":[\"ends with </think>{.\"]}\n```",
+		"I got " + want + " from the tool.\n" + want,
+		"Here is the data for \"Acme\":\n" + want,
+		"Here it is: " + want + " hope that helps",
+		"```\n{\n \"a\": [\n  \"ends with </think>{.\"\n ],\n \"b\" : \"x</think>\"\n}\n```",
+	} {
+		got, err := answer.Object(answer.WithoutReasoning(text))
+		require.NoError(t, err, text)
+		assert.Equal(t, want, got)
+	}
 }
 
 func TestWithoutReasoning(t *testing.T) {
@@ -45,6 +54,7 @@ func TestWithoutReasoning(t *testing.T) {
 		"<think>never closed {\"a\":1}":                   "",
 		"<thinking>a</think>b</thinking> c":               "c",
 		"The tag </think> ends reasoning.":                "The tag </think> ends reasoning.",
+		"It ends with `</think>` and then answers.":       "It ends with `</think>` and then answers.",
 		"Write <think>x</think>\nfirst.":                  "Write <think>x</think>\nfirst.",
 		`So: {"tag":"</think>{"}`:                         `So: {"tag":"</think>{"}`,
 		`<think>try {"tag":"</think>"}</think>{"tag":""}`: `{"tag":""}`,

@@ -37,7 +37,7 @@ func (a *agentStep) advance() error {
 	switch {
 	case a.prompt == nil:
 		return a.resolvePrompt()
-	case a.reply == nil && a.nextIsLast() && a.hasTools() && !a.toldLastRound:
+	case a.reply == nil && a.nextIsLast() && (a.hasTools() || a.round > 0) && !a.toldLastRound:
 		a.instruct(runsv1.ModelInstructed_PURPOSE_LAST_ROUND, lastRoundNote)
 	case a.reply == nil:
 		err = a.askModel()

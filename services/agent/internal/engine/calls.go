@@ -196,6 +196,7 @@ func (cs *calls) send(batch []*call) error {
 	r, onlyReads := cs.run, true
 	// A write gets one try, so it is not begun while the tools service is away.
 	if slices.ContainsFunc(batch, (*call).isWrite) {
+		r.flush()
 		if _, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{}); err != nil {
 			return err
 		}

@@ -39,7 +39,8 @@ var (
 	overflowWords = regexp.MustCompile(`(?i)context_length_exceeded|exceed_context_size|prompt is too long|maximum context length|` +
 		`context (size|window|length) (has been |is )?exceeded|exceeds? the (available |model's )?(maximum )?context|input token count.*exceeds`)
 	quotaWords  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_(exceeded|reached)|billing_`)
-	schemaWords = regexp.MustCompile(`(?i)schema|response_format|output_config|output_format|text\.format|grammar|structured output`)
+	schemaWords = regexp.MustCompile(`(?i)schema|grammar|structured output`)
+	formatWords = regexp.MustCompile(`response_format|output_config|output_format|text\.format`)
 	toolWords   = regexp.MustCompile(`tools[.[]\d|schema for function`)
 	fatalWords  = regexp.MustCompile(`invalid_|authentication|permission|not_found|too_large`)
 )
@@ -100,7 +101,7 @@ func reportedError(status int, details gjson.Result) *Error {
 		// llama.cpp answers 500 to a schema that it cannot turn into a grammar.
 		rejected := status == http.StatusBadRequest || status == http.StatusUnprocessableEntity || status == http.StatusInternalServerError
 		about := details.Get("param").Str + " " + failure.Message
-		failure.AboutSchema = rejected && schemaWords.MatchString(about) && !toolWords.MatchString(about)
+		failure.AboutSchema = rejected && (formatWords.MatchString(about) || schemaWords.MatchString(about) && !toolWords.MatchString(about))
 	}
 	return failure
 }

@@ -55,7 +55,14 @@ var notAtRoot = []string{"anyOf", "oneOf", "allOf", "not", "enum", "const"}
 // wireParameters puts a tool's schema in the shape that providers insist on. What has to be
 // left out goes in the description, and arguments are still checked against all of it.
 func wireParameters(tool *toolsv1.Tool) (parameters, description string) {
-	root := &exactjson.Node{JSON: overlay(tool.GetParameters(), `{"type":"object","properties":{}}`)}
+	root := &exactjson.Node{JSON: tool.GetParameters()}
+	if ref := root.At("$ref"); ref != nil {
+		if target := root.At(strings.Split(exactjson.Text(ref.JSON), "/")[1:]...); target != nil {
+			ref.Set("")
+			root.Set(overlay(root.String(), target.JSON))
+		}
+	}
+	root.Set(overlay(root.String(), `{"type":"object","properties":{}}`))
 	description = tool.GetDescription()
 	for _, keyword := range notAtRoot {
 		if node := root.At(keyword); node != nil {

@@ -112,7 +112,7 @@ func compileOutput(text string) (output, problem.List) {
 		return output{}, problems
 	}
 	strict := func(d dialect.Dialect) *model.Format {
-		if derived, ok := d.Derive(text); ok {
+		if derived, ok := d.Derive(compiled.JSON); ok {
 			return &model.Format{Schema: derived, Strict: true}
 		}
 		return nil
