@@ -32,19 +32,6 @@ func watch(ctx context.Context, runs runsv1.RunsServiceClient, id string, visit 
 	return err
 }
 
-// replay visits the events that a run has so far.
-func replay(ctx context.Context, runs runsv1.RunsServiceClient, id string, visit func(*runsv1.Event)) error {
-	for request := (&runsv1.ListEventsRequest{Id: id}); ; {
-		page, err := runs.ListEvents(ctx, request)
-		for _, event := range page.GetEvents() {
-			visit(event)
-		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
-			return err
-		}
-	}
-}
-
 // report prints a settled run, and turns its state into the exit status.
 func (t *target) report(run *runsv1.Run, whole bool) error {
 	where := fmt.Sprintf("--data %q", t.data)

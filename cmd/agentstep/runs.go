@@ -98,7 +98,7 @@ func (o *runsOptions) list(ctx context.Context, _ []string) error {
 func (o *runsOptions) show(ctx context.Context, args []string) error {
 	run, err := o.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: args[0]})
 	if err == nil && !o.json {
-		err = replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stdout, args[0], o.full).Print)
+		err = runstate.Replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stdout, args[0], o.full).Print)
 	}
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (o *runsOptions) watch(ctx context.Context, args []string) error {
 	}
 	follow := watch
 	if o.server == "" {
-		follow = replay // this process holds the data folder, so nothing else can add to it
+		follow = runstate.Replay // this process holds the data folder, so nothing else can add to it
 	}
 	if err := follow(ctx, o.runs, args[0], visit); err != nil || printErr != nil {
 		return cmp.Or(err, printErr)
@@ -159,7 +159,7 @@ func (o *runsOptions) resume(ctx context.Context, args []string) error {
 	}
 	run, err := o.agent.ResumeRun(ctx, request)
 	if err == nil {
-		err = replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stderr, args[0], false).Print)
+		err = runstate.Replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stderr, args[0], false).Print)
 	}
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (d *decoder) message(at problem.Path, object string, message protoreflect.M
 	}
 	seen := make([]bool, message.Descriptor().Fields().Len())
 	for key, value := range exactjson.Members(object) {
-		field, err := FindField(message.Descriptor(), key)
+		field, err := findField(message.Descriptor(), key)
 		switch {
 		case d.problems.Full():
 			return
@@ -69,8 +69,8 @@ func (d *decoder) message(at problem.Path, object string, message protoreflect.M
 	}
 }
 
-// FindField finds a field by its JSON name or its name in the .proto file.
-func FindField(message protoreflect.MessageDescriptor, key string) (protoreflect.FieldDescriptor, error) {
+// findField finds a field by its JSON name or its name in the .proto file.
+func findField(message protoreflect.MessageDescriptor, key string) (protoreflect.FieldDescriptor, error) {
 	fields := message.Fields()
 	if field := fields.ByJSONName(key); field != nil {
 		return field, nil
@@ -78,11 +78,16 @@ func FindField(message protoreflect.MessageDescriptor, key string) (protoreflect
 	if field := fields.ByTextName(key); field != nil {
 		return field, nil
 	}
-	names := make([]string, fields.Len())
-	for i := range names {
-		names[i] = fields.Get(i).JSONName()
+	return nil, fmt.Errorf("unknown key %q%s", problem.Shorten(key, 80), problem.Hint(key, Keys(fields)))
+}
+
+// Keys returns the JSON names of fields.
+func Keys(fields protoreflect.FieldDescriptors) []string {
+	keys := make([]string, fields.Len())
+	for i := range keys {
+		keys[i] = fields.Get(i).JSONName()
 	}
-	return nil, fmt.Errorf("unknown key %q%s", problem.Shorten(key, 80), problem.Hint(key, names))
+	return keys
 }
 
 func (d *decoder) field(at problem.Path, value string, message protoreflect.Message, field protoreflect.FieldDescriptor) {

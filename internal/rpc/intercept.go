@@ -91,7 +91,7 @@ func check(request any) error {
 	for _, violation := range invalid.Violations {
 		path, oneof := jsonPath(message.ProtoReflect().Descriptor(), violation.Proto.GetField())
 		if oneof != nil {
-			problems.Add(path, "needs one of the keys %s", strings.Join(fieldNames(oneof.Fields()), ", "))
+			problems.Add(path, "needs one of the keys %s", strings.Join(apijson.Keys(oneof.Fields()), ", "))
 		} else {
 			problems.Add(path, "%s", violation.Proto.GetMessage())
 		}
@@ -118,12 +118,4 @@ func jsonPath(message protoreflect.MessageDescriptor, fields *validate.FieldPath
 		message = field.Message()
 	}
 	return path, nil
-}
-
-func fieldNames(fields protoreflect.FieldDescriptors) []string {
-	names := make([]string, fields.Len())
-	for i := range names {
-		names[i] = fields.Get(i).JSONName()
-	}
-	return names
 }

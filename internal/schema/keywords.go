@@ -55,6 +55,12 @@ func visit(at problem.Path, node *exactjson.Node, yield func(problem.Path, *exac
 	return more
 }
 
+// Forbids reports that a schema is closed, and has no property of this name.
+func Forbids(schema *exactjson.Node, name string) bool {
+	others := schema.At("additionalProperties")
+	return others != nil && others.JSON == "false" && schema.At("patternProperties") == nil && schema.At("properties", name) == nil
+}
+
 // mistakes finds what JSON Schema allows but nobody means. It ignores unknown keywords and
 // formats, so the check that the author wanted would silently not happen.
 func mistakes(text string) (problems problem.List) {
@@ -80,9 +86,8 @@ func mistakeIn(node *exactjson.Node, keyword, value string) string {
 	case keyword == "format" && exactjson.Text(value) != "date-time" && dateTime.MatchString(value):
 		return fmt.Sprintf(`unknown format %s; did you mean "date-time"?`, value)
 	case keyword == "required":
-		closed := node.At("additionalProperties") != nil && node.At("additionalProperties").JSON == "false" && node.At("patternProperties") == nil
 		for _, name := range exactjson.Items(value) {
-			if closed && node.At("properties", exactjson.Text(name)) == nil {
+			if Forbids(node, exactjson.Text(name)) {
 				return fmt.Sprintf("%s is required but is not among the properties, so nothing can match", name)
 			}
 		}

@@ -11,12 +11,15 @@ import (
 	"github.com/agentstep/agentstep/internal/exactjson"
 )
 
+// tagEnd is a reasoning tag from its name on.
+const tagEnd = `(think|thinking|reasoning|THINK)[>\]]`
+
 var (
-	reasoningOpens  = regexp.MustCompile(`^[<[](think|thinking|reasoning|THINK)[>\]]`)
-	reasoningCloses = regexp.MustCompile(`[<[]/(think|thinking|reasoning|THINK)[>\]]`)
+	reasoningOpens  = regexp.MustCompile(`^[<[]` + tagEnd)
+	reasoningCloses = regexp.MustCompile(`[<[]/` + tagEnd)
 	// With no opening tag, a closing one is a word of the answer unless this follows.
 	answerStarts = regexp.MustCompile("^ ?(\r|\n|$|\\{|```)")
-	reasoningTag = regexp.MustCompile(`^[<[](/?)(think|thinking|reasoning|THINK)[>\]]`)
+	reasoningTag = regexp.MustCompile(`^[<[](/?)` + tagEnd)
 )
 
 // WithoutReasoning removes the reasoning that local servers leak ahead of an answer, and

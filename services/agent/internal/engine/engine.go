@@ -192,16 +192,8 @@ func (r *run) load() error {
 	// Without a plan the journal is still folded as far as is needed to end the run.
 	var planErr error
 	r.plan, planErr = plan.Load(r.ctx, r.engine.templates, stored.GetPlan())
-	for request := (&runsv1.ListEventsRequest{Id: r.log.RunID}); ; {
-		page, err := r.engine.runs.ListEvents(r.ctx, request)
-		if err != nil {
-			return err
-		}
-		for _, event := range page.GetEvents() {
-			r.fold(event)
-		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
-			return planErr
-		}
+	if err := runstate.Replay(r.ctx, r.engine.runs, r.log.RunID, r.fold); err != nil {
+		return err
 	}
+	return planErr
 }

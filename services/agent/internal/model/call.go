@@ -74,8 +74,8 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) 
 			_, _ = io.Copy(io.Discard, response.Body)
 			return reply, nil
 		}
-		partial, _ := d.reply()
-		used = partial.GetUsage()
+		soFar, _ := d.reply()
+		used = soFar.GetUsage()
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()

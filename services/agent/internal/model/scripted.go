@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -42,7 +41,7 @@ func (s *scripted) Ask(context.Context, Options) (*runsv1.ModelReplied, error) {
 			reply.Parts = append(reply.Parts, textPart(text))
 		}
 		for _, call := range line.GetToolCalls() {
-			reply.Parts = append(reply.Parts, callPart("", call.GetTool(), cmp.Or(call.GetArguments(), "{}")))
+			reply.Parts = append(reply.Parts, callPart("", call.GetTool(), call.GetArguments()))
 		}
 		return reply, nil
 	}

@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
@@ -82,14 +84,9 @@ func (c *compiler) agent(at problem.Path, step *agentv1.Step, stepPlan *agentv1.
 	return a
 }
 
-func (a *Agent) outputKeys() (keys []string) {
-	fields := new(agentv1.AgentOutput).ProtoReflect().Descriptor().Fields()
-	for i := range fields.Len() {
-		if key := fields.Get(i).JSONName(); key != "structured" || a.Schema != nil {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+func (a *Agent) outputKeys() []string {
+	keys := apijson.Keys(new(agentv1.AgentOutput).ProtoReflect().Descriptor().Fields())
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "structured" && a.Schema == nil })
 }
 
 // output is an output schema in every form that a provider may need.

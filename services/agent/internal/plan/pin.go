@@ -12,6 +12,7 @@ import (
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/schema"
 )
 
 var flowName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`)
@@ -104,15 +105,14 @@ func (c *compiler) checkArgumentNames(at problem.Path, arguments, parameters str
 	if !exactjson.IsObject(arguments) {
 		return
 	}
-	given, schema := &exactjson.Node{JSON: arguments}, &exactjson.Node{JSON: parameters}
+	given, accepted := &exactjson.Node{JSON: arguments}, &exactjson.Node{JSON: parameters}
 	for _, name := range exactjson.Items(exactjson.Member(parameters, "required")) {
 		if given.At(exactjson.Text(name)) == nil {
 			c.problems.Add(at, "the tool requires the argument %s", name)
 		}
 	}
-	closed := exactjson.Member(parameters, "additionalProperties") == "false" && schema.At("patternProperties") == nil
 	for name := range given.Children() {
-		if closed && schema.At("properties", name) == nil {
+		if schema.Forbids(accepted, name) {
 			c.problems.Add(at.Key(name), "the tool takes no argument %q", name)
 		}
 	}
