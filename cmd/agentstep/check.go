@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentstep/agentstep/internal/files"
 	"github.com/agentstep/agentstep/internal/host"
 )
 
@@ -25,37 +24,23 @@ func checkCommand() *cobra.Command {
 }
 
 func check(ctx context.Context, t target, flows []string) (err error) {
-	bundle, err := t.loadConfig()
-	switch {
-	case err != nil:
-		return err
-	case bundle == nil && len(flows) == 0:
-		return invalid(errors.New("nothing to check: give a flow file or --config"))
-	case bundle == nil:
-		bundle = files.NewBundle()
-	}
-	for _, flow := range flows {
-		err = errors.Join(err, bundle.AddFlow(flow))
-	}
+	bundle, _, err := t.loadWith(flows)
 	if err != nil {
-		return invalid(err)
+		return err
 	}
 	// A folder of its own, so that the result depends on the files alone.
 	if t.data, err = os.MkdirTemp("", "agentstep-check"); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(t.data)) }()
-	conn, err := t.connect(ctx, host.All...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	bundle.Request.ValidateOnly = true
-	if err := apply(ctx, conn, bundle); err != nil {
-		return err
-	}
-	for _, place := range bundle.Places {
-		fmt.Println("ok", place.Document.Name)
-	}
-	return nil
+	bundle.Request.ValidateOnly, bundle.Request.AssumeVersions = true, t.server == ""
+	return t.with(ctx, host.All, func(conn connection) error {
+		if _, err := apply(ctx, conn, bundle); err != nil {
+			return err
+		}
+		for _, place := range bundle.Places {
+			fmt.Println("ok", place.Document.Name)
+		}
+		return nil
+	})
 }

@@ -42,6 +42,14 @@ func invalid(err error) error {
 	return exit{exitInvalid, err}
 }
 
+// asInvalid is invalid for any error but a service's, which has its own status.
+func asInvalid(err error) error {
+	if _, remote := errors.AsType[statusError](err); remote {
+		return err
+	}
+	return invalid(err)
+}
+
 func main() { os.Exit(execute()) }
 
 func execute() int {
@@ -62,7 +70,10 @@ func execute() int {
 			return nil
 		},
 	}
-	root.AddCommand(runCommand(), serveCommand(), checkCommand(), runsCommand())
+	root.AddCommand(
+		runCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
+		flowsCommand(), rolesCommand(), providersCommand(), filesCommand(), schemaCommand(), resolveCommand(),
+	)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/proto"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
-	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/progress"
+	"github.com/agentstep/agentstep/internal/runstate"
 )
 
 // watch visits a run's events as they happen, until it ends or waits.
@@ -33,7 +34,7 @@ func watch(ctx context.Context, runs runsv1.RunsServiceClient, id string, visit 
 }
 
 // report prints a settled run, and turns its state into the exit status.
-func (t *target) report(run *runsv1.Run, whole bool) error {
+func (t *target) report(run *runsv1.Run) error {
 	where := fmt.Sprintf("--data %q", t.data)
 	if t.server != "" {
 		where = "--server " + t.server
@@ -41,7 +42,7 @@ func (t *target) report(run *runsv1.Run, whole bool) error {
 	for _, pending := range run.GetPending() {
 		fmt.Fprintf(os.Stderr, "decide with: agentstep runs resume %s %s %s (answer --value JSON | retry | fail)\n", where, run.GetId(), pending.GetId())
 	}
-	if err := printRun(run, whole); err != nil {
+	if err := printRun(run, t.json); err != nil {
 		return err
 	}
 	return exitFor(run.GetState())
@@ -62,21 +63,48 @@ func printRun(run *runsv1.Run, whole bool) error {
 	if whole {
 		return printMessage(run)
 	}
-	// A flow's own output may leave its steps' warnings out.
-	for step, output := range exactjson.Members(run.GetSteps()) {
-		if gjson.Get(output, "agentId").Exists() {
-			for _, warning := range gjson.Get(output, "warnings").Array() {
-				fmt.Fprintf(os.Stderr, "warning: step %q: %s\n", step, progress.Printable(warning.Str))
-			}
-		}
-	}
-	if run.GetOutput() == "" {
+	if warn(runstate.Warnings(run)); run.GetOutput() == "" {
 		return nil
 	}
-	indented, err := jsontext.AppendFormat(nil, run.GetOutput(), jsontext.WithIndent("  "))
-	if err == nil {
-		_, err = fmt.Printf("%s\n", indented)
+	_, err := fmt.Println(indented(run.GetOutput()))
+	return err
+}
+
+func warn(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(os.Stderr, "warning:", progress.Printable(warning))
 	}
+}
+
+// indented lays out clean JSON.
+func indented(value string) string {
+	text, _ := jsontext.AppendFormat(nil, value, jsontext.WithIndent("  "))
+	return string(text)
+}
+
+// table aligns rows whose columns are separated by tabs.
+func table(heading string, rows []string) string {
+	var out strings.Builder
+	aligned := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(aligned, strings.Join(append([]string{heading}, rows...), "\n"))
+	_ = aligned.Flush() // a Builder does not fail
+	return strings.TrimRight(out.String(), " \n")
+}
+
+// print prints a call's answer, as JSON or as text, unless the call failed.
+func (t *target) print(answer proto.Message, text string, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case t.json:
+		return printMessage(answer)
+	default:
+		return printText(text)
+	}
+}
+
+func printText(text string) error {
+	_, err := fmt.Println(progress.Printable(text))
 	return err
 }
 

@@ -1,12 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,16 +12,12 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
-	"github.com/agentstep/agentstep/internal/files"
-	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/progress"
 )
 
 type runOptions struct {
-	target
-	input   string
-	json    bool
-	request agentv1.RunFlowRequest
+	flowOptions
+	files []string
 }
 
 func runCommand() *cobra.Command {
@@ -31,51 +25,32 @@ func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run FLOW",
 		Short: "Run a flow and print its output",
-		Long: `Run a flow, given as a file or by its name, and print its output.
+		Long: `Run a flow, given as a file, a name or name@version, and print its output.
 Rounds, tool calls, tokens and cost appear on standard error as they happen.
-
 Exit status: 0 succeeded, 1 failed, 2 invalid definition or input, 3 waiting.`,
-		Example: `  agentstep run flows/bill.yaml --input '{"text": "Invoice 1042 ..."}'
+		Example: `  agentstep run flows/bill.yaml --file bill=scans/1042.pdf
   agentstep run check-bill --input @bill.json --server 127.0.0.1:9090`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error { return o.run(command.Context(), args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return o.prepared(command.Context(), args[0], func(conn connection) error { return o.run(command.Context(), conn) })
+		},
 	}
-	o.configFlag(command)
-	o.dataFlag(command)
-	o.serverFlag(command)
+	o.flags(command, "the input")
+	o.jsonFlag(command)
 	flags := command.Flags()
-	flags.StringVar(&o.input, "input", "{}", "the input, as `JSON`, @FILE, or @- for standard input")
-	flags.BoolVar(&o.json, "json", false, "print the whole Run, as REST gives it")
+	flags.StringArrayVar(&o.files, "file", nil, "store a file and put its id at input.NAME, as `NAME=PATH`")
 	flags.StringVar(&o.request.RequestId, "request-id", "", "make the command safe to repeat: the same `id` gives the same run")
-	flags.StringToStringVar(&o.request.Connections, "connection", nil, "use an account, as `SERVICE=NAME`")
-	flags.StringToStringVar(&o.request.Labels, "label", nil, "label the run, as `KEY=VALUE`")
 	return command
 }
 
-func (o *runOptions) run(ctx context.Context, flow string) (err error) {
-	places, err := o.load(flow)
-	if err != nil {
-		return invalid(err)
-	}
-	config, err := o.loadConfig()
-	if err != nil {
-		return err
-	}
-	conn, err := o.connect(ctx, host.All...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	if config == nil && o.server == "" {
-		fmt.Fprintf(os.Stderr, "no agentstep.yaml here and no --config; using what is stored in %s\n", o.data)
-	}
-	if err := apply(ctx, conn, config); err != nil {
+func (o *runOptions) run(ctx context.Context, conn connection) error {
+	if err := o.storeFiles(ctx, conn); err != nil {
 		return err
 	}
 	// An interrupt must not land between starting the run and knowing which to cancel.
 	run, err := agentv1.NewAgentServiceClient(conn).StartFlow(context.WithoutCancel(ctx), &o.request)
 	if err != nil {
-		return places.Explain(err)
+		return o.places.Explain(err)
 	}
 	runs, id := runsv1.NewRunsServiceClient(conn), run.GetId()
 	err = watch(ctx, runs, id, progress.NewPrinter(os.Stderr, id, false).Print)
@@ -91,49 +66,28 @@ func (o *runOptions) run(ctx context.Context, flow string) (err error) {
 	if err != nil {
 		return err
 	}
-	return o.report(run, o.json)
+	return o.report(run)
 }
 
-// load fills in the request's flow and input.
-func (o *runOptions) load(flow string) (files.Places, error) {
-	input, err := readJSON("--input", o.input)
-	if err != nil {
-		return nil, err
-	}
-	var places files.Places
-	if o.request.Input = input.JSON; strings.HasPrefix(o.input, "@") {
-		places = append(places, files.Place{At: "input", Document: input})
-	}
-	if !isFile(flow) {
-		o.request.Name = flow
-		return places, nil
-	}
-	var document *files.Document
-	o.request.Flow, document, err = files.LoadFlow(flow)
-	return append(places, files.Place{At: "flow", Document: document}), err
-}
-
-func isFile(flow string) bool {
-	if info, err := os.Stat(flow); err == nil && !info.IsDir() {
-		return true
-	}
-	return strings.ContainsAny(flow, `/\`) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(flow)))
-}
-
-// readJSON reads a flag that is JSON, @FILE or @-.
-func readJSON(flag, value string) (document *files.Document, err error) {
-	switch path, isPath := strings.CutPrefix(value, "@"); {
-	case !isPath:
-		if document, err = files.Parse(flag, strings.NewReader(value), files.JSON); err != nil {
-			err = fmt.Errorf("%w; to read a file, write @FILE", err)
+func (o *runOptions) storeFiles(ctx context.Context, conn connection) error {
+	o.request.Files = map[string]string{}
+	for _, flag := range o.files {
+		key, path, named := strings.Cut(flag, "=")
+		if !named {
+			keys, _, err := o.openKeys(ctx, conn)
+			if err != nil || len(keys) != 1 {
+				return cmp.Or(err, invalid(fmt.Errorf("write --file NAME=%s, where input.NAME is what the flow's documents read", flag)))
+			}
+			key, path = keys[0], flag
 		}
-	case path == "-":
-		document, err = files.Parse("standard input", os.Stdin, files.JSON)
-	default:
-		document, err = files.Read(path, files.JSON)
+		if o.request.Files[key] != "" {
+			return invalid(fmt.Errorf("--file gives input.%s twice", key))
+		}
+		file, err := storeFile(ctx, conn, path)
+		if err != nil {
+			return err
+		}
+		o.request.Files[key] = file.GetId()
 	}
-	if err == nil && document.JSON == "" {
-		err = fmt.Errorf("%s is empty", document.Name)
-	}
-	return document, err
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +21,7 @@ import (
 
 type runsOptions struct {
 	target
-	json, full   bool
+	full         bool
 	state, value string
 	listing      runsv1.ListRunsRequest
 
@@ -32,13 +31,7 @@ type runsOptions struct {
 
 func runsCommand() *cobra.Command {
 	var o runsOptions
-	group := &cobra.Command{
-		Use: "runs", Short: "List, show, watch, cancel and resume runs",
-		Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	o.dataFlag(group)
-	o.serverFlag(group)
-	group.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON, as REST gives it")
+	group := o.group("runs", "List, show, watch, cancel and resume runs")
 	add := func(use, short string, args int, services []string, action func(context.Context, []string) error) *cobra.Command {
 		command := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: o.connected(services, action)}
 		group.AddCommand(command)
@@ -54,8 +47,9 @@ func runsCommand() *cobra.Command {
 		Flags().BoolVar(&o.full, "full", false, "show prompts, replies and results whole")
 	add("watch RUN", "Follow a run until it ends or waits; with --json, one event a line", 1, onlyRuns, o.watch)
 	add("cancel RUN", "End a run", 1, onlyRuns, o.cancel)
-	add("resume RUN PENDING answer|retry|fail", "Tell a waiting run what became of a write", 3, host.All, o.resume).
-		Flags().StringVar(&o.value, "value", "", "with answer, the call's result, as `JSON` or @FILE")
+	resume := add("resume RUN PENDING answer|retry|fail", "Tell a waiting run what became of a write", 3, host.All, o.resume)
+	o.addressFlag(resume)
+	resume.Flags().StringVar(&o.value, "value", "", "with answer, the call's result, as `JSON` or @FILE")
 	return group
 }
 
@@ -64,12 +58,10 @@ func (o *runsOptions) connected(services []string, action func(context.Context, 
 		if _, err := os.Stat(filepath.Join(o.data, "runs.db")); err != nil && o.server == "" {
 			return invalid(fmt.Errorf("no runs are stored in %s; give --data or --server", o.data))
 		}
-		conn, err := o.connect(command.Context(), services...)
-		if err != nil {
-			return err
-		}
-		o.agent, o.runs = agentv1.NewAgentServiceClient(conn), runsv1.NewRunsServiceClient(conn)
-		return errors.Join(action(command.Context(), args), conn.Close())
+		return o.with(command.Context(), services, func(conn connection) error {
+			o.agent, o.runs = agentv1.NewAgentServiceClient(conn), runsv1.NewRunsServiceClient(conn)
+			return action(command.Context(), args)
+		})
 	}
 }
 
@@ -80,19 +72,12 @@ func (o *runsOptions) list(ctx context.Context, _ []string) error {
 	}
 	o.listing.State = runsv1.State(state)
 	page, err := o.runs.ListRuns(ctx, &o.listing)
-	if err != nil {
-		return err
-	}
-	if o.json {
-		return printMessage(page)
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "RUN\tSTARTED\tFLOW\tSTATE\tTOKENS\tCOST\tREASON")
+	var rows []string
 	for _, run := range page.GetRuns() {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", run.GetId(), run.GetCreateTime().AsTime().Local().Format(time.DateTime),
-			cmp.Or(run.GetFlow(), "-"), apijson.ShortName(run.GetState()), run.GetUsage().GetTotalTokens(), progress.Cost(run.GetCost()), run.GetError().GetReason())
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s", run.GetId(), run.GetCreateTime().AsTime().Local().Format(time.DateTime),
+			cmp.Or(run.GetFlow(), "-"), apijson.ShortName(run.GetState()), run.GetUsage().GetTotalTokens(), progress.Cost(run.GetCost()), run.GetError().GetReason()))
 	}
-	return table.Flush()
+	return o.print(page, table("RUN\tSTARTED\tFLOW\tSTATE\tTOKENS\tCOST\tREASON", rows), err)
 }
 
 func (o *runsOptions) show(ctx context.Context, args []string) error {
@@ -164,5 +149,5 @@ func (o *runsOptions) resume(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return o.report(run, o.json)
+	return o.report(run)
 }

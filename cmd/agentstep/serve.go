@@ -40,6 +40,7 @@ func serveCommand() *cobra.Command {
 	}
 	o.configFlag(command)
 	o.dataFlag(command)
+	o.addressFlag(command)
 	flags := command.Flags()
 	flags.StringVar(&o.http, "http", "", "the REST `address` (default "+defaultHTTP+" with the agent service, otherwise none)")
 	flags.StringVar(&o.grpc, "grpc", "127.0.0.1:9090", "the gRPC `address`")
@@ -112,7 +113,7 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 
 	// The other services may still be starting.
 	for tries := 0; ; tries++ {
-		if err = apply(ctx, h, bundle); status.Code(err) != codes.Unavailable {
+		if _, err = apply(ctx, h, bundle); status.Code(err) != codes.Unavailable {
 			break
 		}
 		if tries%100 == 10 {

@@ -6,23 +6,26 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/netip"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
-	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	"github.com/agentstep/agentstep/internal/files"
 	"github.com/agentstep/agentstep/internal/host"
-	"github.com/agentstep/agentstep/internal/progress"
 	"github.com/agentstep/agentstep/internal/rpc"
 	"github.com/agentstep/agentstep/internal/sqlitedb"
 	"github.com/agentstep/agentstep/services/tools"
 )
 
 // target is where a command's services are: in a running server, or in its own process.
-type target struct{ server, data, config string }
+type target struct {
+	server, data, config, blobs string
+	allowed                     []string
+	json                        bool
+}
 
 type connection interface {
 	grpc.ClientConnInterface
@@ -31,6 +34,15 @@ type connection interface {
 
 func (t *target) dataFlag(command *cobra.Command) {
 	command.PersistentFlags().StringVar(&t.data, "data", ".agentstep", "the `folder` that holds runs and credentials")
+	command.PersistentFlags().StringVar(&t.blobs, "blobs", os.Getenv("AGENTSTEP_BLOBS"), "the folder or s3:// `URL` that holds files (default: files/ in the data folder)")
+}
+
+func (t *target) addressFlag(command *cobra.Command) {
+	command.Flags().StringSliceVar(&t.allowed, "allow-address", nil, "let documents be fetched from an address or `CIDR` range that is not public")
+}
+
+func (t *target) jsonFlag(command *cobra.Command) {
+	command.PersistentFlags().BoolVar(&t.json, "json", false, "print JSON, as REST gives it")
 }
 
 func (t *target) serverFlag(command *cobra.Command) {
@@ -41,25 +53,65 @@ func (t *target) configFlag(command *cobra.Command) {
 	command.Flags().StringVar(&t.config, "config", "", "the config `file` (default: agentstep.yaml, if there is one)")
 }
 
-// connect reaches the server, or hosts the given services.
-func (t *target) connect(ctx context.Context, services ...string) (connection, error) {
-	if t.server != "" {
-		conn, err := rpc.Dial(strings.TrimSuffix(strings.TrimPrefix(t.server, "http://"), "/"))
-		return conn, invalid(err)
+func newGroup(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+}
+
+// group returns a command whose subcommands work on a data folder or a server.
+func (t *target) group(use, short string) *cobra.Command {
+	group := newGroup(use, short)
+	t.dataFlag(group)
+	t.serverFlag(group)
+	t.jsonFlag(group)
+	return group
+}
+
+func (t *target) subcommand(
+	group *cobra.Command, use, short string, args cobra.PositionalArgs, services []string, action func(context.Context, connection, []string) error,
+) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
+		return t.with(command.Context(), services, func(conn connection) error { return action(command.Context(), conn, args) })
+	}}
+	group.AddCommand(command)
+	return command
+}
+
+// with reaches the server, or hosts the given services, for as long as use takes.
+func (t *target) with(ctx context.Context, services []string, use func(connection) error) (err error) {
+	var conn connection
+	switch {
+	case t.server != "" && t.allowed != nil:
+		return invalid(errors.New("--allow-address is a setting of the server; give it to 'agentstep serve'"))
+	case t.server != "":
+		conn, err = rpc.Dial(strings.TrimSuffix(strings.TrimPrefix(t.server, "http://"), "/"))
+		err = invalid(err)
+	default:
+		conn, err = t.host(ctx, host.Config{Services: services})
 	}
-	h, err := t.host(ctx, host.Config{Services: services})
 	if errors.Is(err, sqlitedb.ErrInUse) {
-		return nil, fmt.Errorf("%w; if that is a server, add --server with its address, or else use another --data folder", err)
+		return fmt.Errorf("%w; if that is a server, add --server with its address, or else use another --data folder", err)
+	} else if err != nil {
+		return err
 	}
-	return h, err
+	return errors.Join(use(conn), conn.Close())
 }
 
 func (t *target) host(ctx context.Context, config host.Config) (_ *host.Host, err error) {
-	config.DataDir, config.Log = t.data, newLog()
+	config.DataDir, config.Log, config.Tools.Blobs = t.data, newLog(), t.blobs
 	if text := os.Getenv("AGENTSTEP_SECRET_KEY"); text != "" {
-		if config.SecretKey, err = tools.ParseSecretKey(text); err != nil {
+		if config.Tools.SecretKey, err = tools.ParseSecretKey(text); err != nil {
 			return nil, invalid(fmt.Errorf("AGENTSTEP_SECRET_KEY: %w", err))
 		}
+	}
+	for _, text := range t.allowed {
+		allowed, err := netip.ParsePrefix(text)
+		if address, notAddress := netip.ParseAddr(text); notAddress == nil {
+			allowed, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return nil, invalid(fmt.Errorf("--allow-address: %q is not an IP address, or a range such as 10.0.0.0/8", text))
+		}
+		config.Tools.AllowedAddresses = append(config.Tools.AllowedAddresses, allowed)
 	}
 	return host.Start(ctx, config)
 }
@@ -68,12 +120,20 @@ func newLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)
 
 // loadConfig returns nil if there is no config to apply. A server has its own.
 func (t *target) loadConfig() (*files.Bundle, error) {
-	path := t.config
-	if t.server != "" && path != "" {
-		return nil, invalid(errors.New("--config cannot be used with --server, which has its own config"))
+	switch {
+	case t.server == "":
+		return t.findConfig()
+	case t.config != "":
+		return nil, invalid(errors.New("--config cannot be used with --server, which has its own config; change that with 'agentstep apply'"))
+	default:
+		return nil, nil
 	}
+}
+
+func (t *target) findConfig() (*files.Bundle, error) {
+	path := t.config
 	for _, usual := range []string{"agentstep.yaml", "agentstep.yml", "agentstep.json"} {
-		if _, err := os.Stat(usual); err == nil && path == "" && t.server == "" {
+		if _, err := os.Stat(usual); err == nil && path == "" {
 			path = usual
 		}
 	}
@@ -84,14 +144,25 @@ func (t *target) loadConfig() (*files.Bundle, error) {
 	return bundle, invalid(err)
 }
 
-// apply applies a bundle, if there is one, and prints its warnings.
-func apply(ctx context.Context, conn grpc.ClientConnInterface, bundle *files.Bundle) error {
-	if bundle == nil {
-		return nil
+// loadWith returns some flows after the config's own, and how many those are. With --server,
+// the config in this folder counts only if there are no flows.
+func (t *target) loadWith(flows []string) (bundle *files.Bundle, listed int, err error) {
+	if t.server == "" || t.config != "" || len(flows) == 0 {
+		bundle, err = t.findConfig()
 	}
-	response, err := agentv1.NewAgentServiceClient(conn).Apply(ctx, bundle.Request)
-	for _, warning := range bundle.Places.Describe(response.GetWarnings()) {
-		fmt.Fprintln(os.Stderr, "warning:", progress.Printable(warning))
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case bundle == nil && len(flows) == 0:
+		return nil, 0, invalid(errors.New("there is no agentstep.yaml here; give a flow file or --config"))
+	case bundle == nil:
+		bundle = files.NewBundle()
 	}
-	return bundle.Places.Explain(err)
+	if listed = len(bundle.Request.GetFlows()); t.server != "" {
+		bundle.Request.Source = "" // the server may have a config file of its own, which this one must not prune
+	}
+	for _, flow := range flows {
+		err = errors.Join(err, bundle.AddFlow(flow))
+	}
+	return bundle, listed, invalid(err)
 }

@@ -21,12 +21,18 @@ func Marshal(message proto.Message) ([]byte, error) {
 	return e.out, e.err
 }
 
-// Identity returns a text that two messages share exactly when they mean the same.
-// It leaves out fields that are not set, so adding one to the API does not change it.
-func Identity(message proto.Message) (string, error) {
+// MarshalSparse is Marshal without the fields that are not set.
+func MarshalSparse(message proto.Message) (string, error) {
 	e := encoder{sparse: true}
 	e.message(message.ProtoReflect())
-	return exactjson.Identity(string(e.out)), e.err
+	return string(e.out), e.err
+}
+
+// Identity returns a text that two messages share exactly when they mean the same.
+// Adding a field to the API does not change it.
+func Identity(message proto.Message) (string, error) {
+	sparse, err := MarshalSparse(message)
+	return exactjson.Identity(sparse), err
 }
 
 type encoder struct {

@@ -103,6 +103,24 @@ func IsArray(value string) bool { return strings.HasPrefix(value, "[") }
 // IsString reports whether value is a string.
 func IsString(value string) bool { return strings.HasPrefix(value, `"`) }
 
+// TypeOf returns a value's type, by its name in JSON Schema.
+func TypeOf(value string) string {
+	switch value[0] {
+	case '{':
+		return "object"
+	case '[':
+		return "array"
+	case '"':
+		return "string"
+	case 't', 'f':
+		return "boolean"
+	case 'n':
+		return "null"
+	default:
+		return "number"
+	}
+}
+
 // Quote returns text as a JSON string.
 func Quote(text string) string { return string(AppendQuote(make([]byte, 0, len(text)+2), text)) }
 
@@ -189,6 +207,23 @@ func (o *Object) key(key string) []byte {
 func (o *Object) Empty() bool { return len(o.members) == 0 }
 
 func (o *Object) String() string { return "{" + string(o.members) + "}" }
+
+// Overlay adds to an object what it lacks of another, at every depth.
+func Overlay(own, extra string) string {
+	if !IsObject(own) || !IsObject(extra) || extra == "{}" {
+		return own
+	}
+	var merged Object
+	for key, value := range Members(own) {
+		merged.Add(key, Overlay(value, Member(extra, key)))
+	}
+	for key, value := range Members(extra) {
+		if Member(own, key) == "" {
+			merged.Add(key, value)
+		}
+	}
+	return merged.String()
+}
 
 // Identity returns a text that two values share exactly when they mean the same,
 // whatever their key order and however their numbers are written.

@@ -2,7 +2,10 @@ package exactjson
 
 import (
 	"iter"
+	"slices"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 )
 
 // Node gives repeated access to the inside of a value. Each object or array is read
@@ -11,47 +14,64 @@ type Node struct {
 	// JSON is the value's text.
 	JSON string
 
-	keys     []string
-	children []*Node
-	byKey    map[string]int
-	entered  bool
+	inside *inside // nil until an object or array is entered
 }
 
-func (n *Node) enter() {
-	if n.entered {
-		return
+type inside struct {
+	keys     []string
+	children []Node
+	byKey    map[string]int // only where a search of keys would be slow
+}
+
+var nothingInside = &inside{}
+
+// enter changes nothing in a scalar, so goroutines can share one.
+func (n *Node) enter() *inside {
+	if n == nil || !IsObject(n.JSON) && !IsArray(n.JSON) {
+		return nothingInside
 	}
-	n.entered = true
-	for _, item := range Items(n.JSON) {
-		n.children = append(n.children, &Node{JSON: item})
+	if n.inside != nil {
+		return n.inside
 	}
+	const few = 8
+	in := &inside{children: make([]Node, 0, min(few, len(n.JSON)/4))}
 	if IsObject(n.JSON) {
-		n.byKey = map[string]int{}
-		for key, value := range Members(n.JSON) {
-			n.byKey[key] = len(n.children)
-			n.keys = append(n.keys, key)
-			n.children = append(n.children, &Node{JSON: value})
+		in.keys = make([]string, 0, cap(in.children))
+	}
+	gjson.Parse(n.JSON).ForEach(func(key, value gjson.Result) bool {
+		if in.children = append(in.children, Node{JSON: value.Raw}); in.keys != nil {
+			in.keys = append(in.keys, key.Str)
+		}
+		return true
+	})
+	if len(in.keys) > 4*few {
+		in.byKey = make(map[string]int, len(in.keys))
+		for i, key := range in.keys {
+			in.byKey[key] = i
 		}
 	}
+	n.inside = in
+	return in
 }
 
 // Child returns an object's member by key, or an array's item by its index in
 // decimal, with its position among its siblings. It returns nil if there is none.
 func (n *Node) Child(key string) (child *Node, position int) {
-	if n == nil {
-		return nil, 0
-	}
-	n.enter()
-	position, found := n.byKey[key]
-	if IsArray(n.JSON) {
+	in := n.enter()
+	position, found := in.byKey[key]
+	switch {
+	case in.keys == nil:
 		var err error
 		position, err = strconv.Atoi(key)
-		found = err == nil && position >= 0 && position < len(n.children)
+		found = err == nil && position >= 0 && position < len(in.children)
+	case in.byKey == nil:
+		position = slices.Index(in.keys, key)
+		found = position >= 0
 	}
 	if !found {
 		return nil, 0
 	}
-	return n.children[position], position
+	return &in.children[position], position
 }
 
 // At follows a path of keys and indexes. It returns nil if there is nothing there.
@@ -63,31 +83,30 @@ func (n *Node) At(path ...string) *Node {
 }
 
 // Len is the number of members or items.
-func (n *Node) Len() int {
-	n.enter()
-	return len(n.children)
-}
+func (n *Node) Len() int { return len(n.enter().children) }
+
+// Keys returns an object's keys in order. The caller must not change them.
+func (n *Node) Keys() []string { return n.enter().keys }
 
 // Set replaces the value. Setting "" removes an object's member.
 func (n *Node) Set(value string) { *n = Node{JSON: value} }
 
 // String returns the value with the changes made to it and to nodes inside it.
 func (n *Node) String() string {
-	if len(n.children) == 0 {
+	if n.inside == nil {
 		return n.JSON
 	}
-	if IsArray(n.JSON) {
-		items := make([]string, len(n.children))
-		for i, child := range n.children {
-			items[i] = child.String()
-		}
-		return Array(items)
-	}
 	var object Object
-	for i, child := range n.children {
-		if child.JSON != "" {
-			object.Add(n.keys[i], child.String())
+	var items []string
+	for key, child := range n.Children() {
+		if IsArray(n.JSON) {
+			items = append(items, child.String())
+		} else if child.JSON != "" {
+			object.Add(key, child.String())
 		}
+	}
+	if IsArray(n.JSON) {
+		return Array(items)
 	}
 	return object.String()
 }
@@ -113,13 +132,15 @@ func (n *Node) yieldStrings(path []string, yield func([]string, *Node) bool) boo
 // Children yields an object's members by key, or an array's items by index.
 func (n *Node) Children() iter.Seq2[string, *Node] {
 	return func(yield func(string, *Node) bool) {
-		n.enter()
-		for i, child := range n.children {
-			key := strconv.Itoa(i)
-			if n.keys != nil {
-				key = n.keys[i]
+		in := n.enter()
+		for i := range in.children {
+			var key string
+			if in.keys != nil {
+				key = in.keys[i]
+			} else {
+				key = strconv.Itoa(i)
 			}
-			if !yield(key, child) {
+			if !yield(key, &in.children[i]) {
 				return
 			}
 		}

@@ -15,6 +15,9 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
+// ConfigSource is the source that a config file applies its definitions under.
+const ConfigSource = "config-file"
+
 // Bundle is a config and flows, as one request.
 type Bundle struct {
 	Request *agentv1.ApplyRequest
@@ -39,7 +42,7 @@ func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
 		Places: Places{{Document: document}},
 		Request: &agentv1.ApplyRequest{
 			Providers: config.GetProviders(), Models: config.GetModels(), Connections: config.GetConnections(), Tools: config.GetTools(),
-			Source: "config-file",
+			Roles: config.GetRoles(), Source: ConfigSource,
 		},
 	}
 	problems := expandAll(config, getenv)
@@ -96,7 +99,7 @@ func (b *Bundle) AddFlow(path string) error {
 	return nil
 }
 
-// LoadFlow reads a flow file.
+// LoadFlow reads a flow file. The files that it names by path are for Places.StoreAttached to store.
 func LoadFlow(path string) (*agentv1.Flow, *Document, error) {
 	document, err := Read(path, YAML)
 	if err != nil {
@@ -106,7 +109,10 @@ func LoadFlow(path string) (*agentv1.Flow, *Document, error) {
 		return nil, nil, fmt.Errorf("%s is a config, not a flow; give it with --config", path)
 	}
 	flow := &agentv1.Flow{}
-	return flow, document, document.Decode(flow)
+	if err := document.Decode(flow); err != nil {
+		return nil, nil, err
+	}
+	return flow, document, document.attach(flow)
 }
 
 var variable = regexp.MustCompile(`\$\$\{|\$\{(\w+)(:-[^}]*)?\}|\$\{`)

@@ -10,17 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
-	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/plaintext"
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
@@ -28,8 +25,9 @@ import (
 type Document struct {
 	Name string
 	// JSON is clean, or empty for a file with nothing in it.
-	JSON string
-	text []byte
+	JSON     string
+	text     []byte
+	attached []LocalFile
 }
 
 // Format is how a file is written.
@@ -59,15 +57,11 @@ func Read(path string, usual Format) (*Document, error) {
 
 // Parse reads a document under a name for messages.
 func Parse(name string, from io.Reader, format Format) (*Document, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), limits.Value+1))
+	text, err := plaintext.Read(from)
 	d := &Document{Name: name, text: text}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)
-	case len(text) > limits.Value:
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", name, limits.Value>>20)
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return nil, fmt.Errorf("%s: not UTF-8 text; save it as UTF-8", name)
 	case len(bytes.TrimSpace(text)) == 0:
 		return d, nil
 	case format == YAML:

@@ -64,7 +64,7 @@ func watch(ctx context.Context, r *http.Request, runs runsv1.RunsServiceClient) 
 	if _, err := runs.GetRun(ctx, &runsv1.GetRunRequest{Id: r.PathValue("id")}); err != nil {
 		return nil, err
 	}
-	return runs.WatchRun(ctx, &runsv1.WatchRunRequest{Id: r.PathValue("id"), AfterSequence: int32(after)})
+	return runs.WatchRun(ctx, &runsv1.WatchRunRequest{Id: r.PathValue("id"), AfterSequence: int32(after), StoredOnly: r.URL.Query().Get("storedOnly") == "true"})
 }
 
 func nextFrame(stream runsv1.RunsService_WatchRunClient) (frame string, last bool) {
@@ -78,6 +78,9 @@ func nextFrame(stream runsv1.RunsService_WatchRunClient) (frame string, last boo
 	}
 	if err != nil {
 		return fmt.Sprintf("event: error\ndata: %s\n\n", errorBody(err)), true
+	}
+	if event.GetTextDelta() != nil {
+		return fmt.Sprintf("event: delta\ndata: %s\n\n", data), false
 	}
 	return fmt.Sprintf("id: %d\ndata: %s\n\n", event.GetSequence(), data), false
 }

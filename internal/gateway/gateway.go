@@ -4,7 +4,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -23,6 +22,7 @@ import (
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
 )
 
 // New returns the handler of every REST route.
@@ -41,17 +41,21 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 		runtime.WithOutgoingHeaderMatcher(noHeaders),
 		runtime.WithDisablePathLengthFallback(),
 	)
-	runs := runsv1.NewRunsServiceClient(services)
+	runs, files := runsv1.NewRunsServiceClient(services), fileRoutes{toolsv1.NewFilesServiceClient(services)}
 	if err := errors.Join(
 		templatev1.RegisterTemplateServiceHandlerClient(ctx, api, templatev1.NewTemplateServiceClient(services)),
 		toolsv1.RegisterToolsServiceHandlerClient(ctx, api, toolsv1.NewToolsServiceClient(services)),
+		toolsv1.RegisterFilesServiceHandlerClient(ctx, api, files.files),
+		agentv1.RegisterDefinitionsServiceHandlerClient(ctx, api, agentv1.NewDefinitionsServiceClient(services)),
 		runsv1.RegisterRunsServiceHandlerClient(ctx, api, runs),
 		agentv1.RegisterAgentServiceHandlerClient(ctx, api, agentv1.NewAgentServiceClient(services)),
 	); err != nil {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/", limitBody(api))
+	mux.Handle("/", files.withForms(limitBody(limits.Value, api)))
+	mux.Handle("POST /v1/files", limitBody(largestForm, http.HandlerFunc(files.upload)))
+	mux.HandleFunc("GET /v1/files/{id}/content", files.download)
 	mux.HandleFunc("GET /v1/runs/{id}/events", func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
 			streamEvents(w, r, runs)
@@ -66,22 +70,26 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 	return mux, nil
 }
 
-var errTooLarge = fmt.Errorf("the request is larger than the limit of %d MiB", limits.Value>>20)
+func errTooLarge(limit int64) error {
+	return problem.Status(codes.InvalidArgument, runstate.LimitExceeded, "the request is larger than the limit of %d MiB", limit>>20)
+}
 
-func limitBody(next http.Handler) http.Handler {
+func limitBody(limit int64, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.ContentLength > limits.Value {
-			// Most clients read no answer until they have sent everything.
+		if r.ContentLength > limit {
 			if r.Header.Get("Expect") == "" {
-				_, _ = io.CopyN(io.Discard, r.Body, 8*limits.Value)
+				drain(r)
 			}
-			writeError(w, http.StatusRequestEntityTooLarge, problem.Status(codes.InvalidArgument, "LIMIT_EXCEEDED", "%v", errTooLarge))
+			writeError(w, http.StatusRequestEntityTooLarge, errTooLarge(limit))
 			return
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, limits.Value)
+		r.Body = http.MaxBytesReader(w, r.Body, limit)
 		next.ServeHTTP(w, r)
 	})
 }
+
+// drain precedes a refusal, since most clients read no answer until they have sent everything.
+func drain(r *http.Request) { _, _ = io.CopyN(io.Discard, r.Body, 8*limits.Value) }
 
 // IsLoopback reports whether a host name or address can only mean this machine.
 func IsLoopback(host string) bool {

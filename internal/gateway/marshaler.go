@@ -11,6 +11,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agentstep/agentstep/internal/apijson"
@@ -44,8 +45,8 @@ func (marshaler) Unmarshal(data []byte, value any) error {
 func (m marshaler) NewDecoder(body io.Reader) runtime.Decoder {
 	return runtime.DecoderFunc(func(value any) error {
 		data, err := io.ReadAll(body)
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			return errTooLarge
+		if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return errors.New(status.Convert(errTooLarge(tooLarge.Limit)).Message())
 		} else if err != nil {
 			return err
 		}

@@ -44,7 +44,8 @@ type Config struct {
 	// Addresses has the gRPC address of each service that is needed and not hosted.
 	Addresses map[string]string
 	DataDir   string
-	SecretKey []byte
+	// Tools configures that service, but for its DataDir.
+	Tools tools.Config
 	// Drain is how long work under way may go on at shutdown.
 	Drain time.Duration
 	Log   *slog.Logger
@@ -107,7 +108,9 @@ func (h *Host) newService(ctx context.Context, name string) (service, error) {
 	case Template:
 		return template.New(), nil
 	case Tools:
-		return tools.New(ctx, tools.Config{DataDir: h.config.DataDir, SecretKey: h.config.SecretKey})
+		config := h.config.Tools
+		config.DataDir = h.config.DataDir
+		return tools.New(ctx, config)
 	case Runs:
 		config := runs.Config{DataDir: h.config.DataDir, Log: h.config.Log}
 		if !slices.Contains(h.config.Services, Agent) {

@@ -23,10 +23,10 @@ import (
 	"github.com/agentstep/agentstep/internal/rpc"
 )
 
-var forwardable = map[string]*grpc.ServiceDesc{
-	Template: &templatev1.TemplateService_ServiceDesc,
-	Tools:    &toolsv1.ToolsService_ServiceDesc,
-	Runs:     &runsv1.RunsService_ServiceDesc,
+var forwardable = map[string][]*grpc.ServiceDesc{
+	Template: {&templatev1.TemplateService_ServiceDesc},
+	Tools:    {&toolsv1.ToolsService_ServiceDesc, &toolsv1.FilesService_ServiceDesc},
+	Runs:     {&runsv1.RunsService_ServiceDesc},
 }
 
 // Listen opens a loopback address. There is no authentication, so it refuses any other.
@@ -108,7 +108,9 @@ func (h *Host) newGRPCServer(status *health.Server) *grpc.Server {
 	for name, conn := range h.conns {
 		s := h.hosted[name]
 		if s == nil {
-			rpc.Forward(server, forwardable[name], conn)
+			for _, api := range forwardable[name] {
+				rpc.Forward(server, api, conn)
+			}
 			continue
 		}
 		s.Register(server)

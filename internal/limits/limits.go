@@ -2,7 +2,7 @@
 package limits
 
 const (
-	// Value bounds one request, file, tool result, model reply or resolved template.
+	// Value bounds one request, definition file, tool result, model reply or resolved template.
 	Value = 16 << 20
 	// StepOutputs bounds the outputs of all the steps of one run together.
 	StepOutputs = 64 << 20
@@ -24,6 +24,18 @@ const (
 	NumberLength = 1000
 	// ExponentDigits bounds its exponent, since exact arithmetic on 1e999999999 would not end.
 	ExponentDigits = 3
+	// File bounds a stored file, and the documents of one step together.
+	File = 50 << 20
+	// Documents bounds the documents of one step.
+	Documents = 100
+	// Chunk is the size of the pieces that a file travels in.
+	Chunk = 1 << 20
+	// ExpressionParts bounds the names, values and operators of one expression, and so its depth.
+	ExpressionParts = 2000
+	// TemplateParts bounds those of one template.
+	TemplateParts = 2_000_000
+	// Operations bounds the work of rendering one template, which nested loops multiply.
+	Operations = 20_000_000
 	// ToolsPerStep is the most tools that providers accept in one request.
 	ToolsPerStep = 128
 )

@@ -17,12 +17,14 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
+const dialTimeout = 30 * time.Second
+
 // NewTransport returns a transport that keeps enough idle connections for many runs on
 // one host, where the standard one keeps two.
 func NewTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		ForceAttemptHTTP2:   true,
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 1024,

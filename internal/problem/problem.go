@@ -93,6 +93,12 @@ func (l *List) AddAll(parent Path, problems List) {
 	}
 }
 
+// Under returns the problems with their fields placed inside parent.
+func (l List) Under(parent Path) (moved List) {
+	moved.AddAll(parent, l)
+	return moved
+}
+
 // Full reports whether further problems would be dropped.
 func (l List) Full() bool { return len(l) >= most }
 
@@ -151,6 +157,16 @@ func From(err error) List {
 // Status returns a gRPC error with a reason for programs.
 func Status(code codes.Code, reason, format string, args ...any) error {
 	return newStatus(code, reason, Shorten(fmt.Sprintf(format, args...), 1000)).Err()
+}
+
+// Reason returns the reason that Status gave an error, or "".
+func Reason(err error) string {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok {
+			return info.GetReason()
+		}
+	}
+	return ""
 }
 
 func newStatus(code codes.Code, reason, message string, details ...protoadapt.MessageV1) *status.Status {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,10 @@ import (
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
-const excerptLength = 100
+const (
+	excerptLength = 100
+	clearLine     = "\r\x1b[K"
+)
 
 // Printer writes the events of one run, in order.
 type Printer struct {
@@ -25,31 +29,48 @@ type Printer struct {
 	full    bool
 	summary *runsv1.Run
 	asked   []*runsv1.ToolCall // in the latest reply
+	// live shows a reply while it is being written, as its last words on one line.
+	live  bool
+	draft string
 }
 
 // NewPrinter returns a printer. With full, it shows prompts, and values whole.
-func NewPrinter(to io.Writer, runID string, full bool) *Printer {
-	return &Printer{to: to, full: full, summary: &runsv1.Run{Id: runID}}
+func NewPrinter(to *os.File, runID string, full bool) *Printer {
+	return &Printer{to: to, live: IsTerminal(to), full: full, summary: &runsv1.Run{Id: runID}}
 }
 
 // Print writes one event.
 func (p *Printer) Print(event *runsv1.Event) {
+	if delta := event.GetTextDelta(); delta != nil {
+		p.showDraft(delta)
+		return
+	} else if p.draft != "" {
+		p.draft = ""
+		fmt.Fprint(p.to, clearLine)
+	}
 	runstate.Summarize(p.summary, event)
 	switch kind := event.GetKind().(type) {
 	case *runsv1.Event_RunStarted:
-		p.line(0, "%s", strings.TrimSpace("run "+p.summary.GetId()+"  "+kind.RunStarted.GetFlow()))
+		flow := p.summary.GetFlow()
+		if version := p.summary.GetFlowVersion(); version > 0 {
+			flow += fmt.Sprint("@", version)
+		}
+		p.line(0, "%s", strings.TrimSpace(strings.Join(append([]string{"run " + p.summary.GetId(), flow}, p.summary.GetRoles()...), "  ")))
 		p.detail("input", kind.RunStarted.GetInput())
 	case *runsv1.Event_StepStarted:
 		p.line(0, "step %s", event.GetStep())
 	case *runsv1.Event_PromptResolved:
 		p.line(1, "asking %s (%s)", kind.PromptResolved.GetModel(), kind.PromptResolved.GetProvider())
+		for _, attachment := range kind.PromptResolved.GetAttachments() {
+			p.line(1, "attached %s (%s) %s", attachment.GetName(), attachment.GetMimeType(), attachment.GetFile())
+		}
 		p.detail("system prompt", kind.PromptResolved.GetSystemPrompt())
 		p.detail("prompt", kind.PromptResolved.GetPrompt())
 	case *runsv1.Event_ModelInstructed:
 		p.line(1, "%s: %s", apijson.ShortName(kind.ModelInstructed.GetPurpose()), p.excerpt(kind.ModelInstructed.GetText()))
 	case *runsv1.Event_ModelFailed:
 		if kind.ModelFailed.GetRetrying() {
-			p.line(1, "round %d failed, trying again: %s", event.GetRound(), p.excerpt(kind.ModelFailed.GetMessage()))
+			p.line(1, "round %d failed on %s, trying again: %s", event.GetRound(), kind.ModelFailed.GetProvider(), p.excerpt(kind.ModelFailed.GetMessage()))
 		}
 	case *runsv1.Event_ModelReplied:
 		p.reply(event.GetRound(), kind.ModelReplied)
@@ -67,6 +88,19 @@ func (p *Printer) Print(event *runsv1.Event) {
 	case *runsv1.Event_RunWaiting, *runsv1.Event_RunEnded:
 		p.outcome(event.GetTime().AsTime())
 	}
+}
+
+func (p *Printer) showDraft(delta *runsv1.TextDelta) {
+	if !p.live {
+		return
+	}
+	if delta.GetFirst() {
+		p.draft = ""
+	}
+	const tailBytes = 70 // never more than that many columns, in any script
+	p.draft += strings.NewReplacer("\n", " ", "\t", " ").Replace(Printable(delta.GetText()))
+	p.draft = strings.ToValidUTF8(p.draft[max(0, len(p.draft)-tailBytes):], "")
+	fmt.Fprint(p.to, clearLine+"    "+p.draft)
 }
 
 func (p *Printer) reply(round int32, reply *runsv1.ModelReplied) {

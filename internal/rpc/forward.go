@@ -10,13 +10,14 @@ import (
 )
 
 // Forward serves a service by passing its calls to another process, so that clients
-// need only one address. It handles unary and server-streaming methods.
+// need only one address. It handles any method but a two-way stream.
 func Forward(server grpc.ServiceRegistrar, service *grpc.ServiceDesc, to grpc.ClientConnInterface) {
 	forwarded := &grpc.ServiceDesc{ServiceName: service.ServiceName, HandlerType: (*any)(nil), Metadata: service.Metadata}
 	add := func(method string) {
 		forwarded.Streams = append(forwarded.Streams, grpc.StreamDesc{
 			StreamName:    method,
 			ServerStreams: true,
+			ClientStreams: true,
 			Handler: func(_ any, stream grpc.ServerStream) error {
 				return relay(stream, to, "/"+service.ServiceName+"/"+method)
 			},
@@ -35,16 +36,19 @@ func Forward(server grpc.ServiceRegistrar, service *grpc.ServiceDesc, to grpc.Cl
 func relay(client grpc.ServerStream, to grpc.ClientConnInterface, method string) error {
 	ctx, cancel := context.WithCancel(client.Context())
 	defer cancel()
-	request := &emptypb.Empty{}
-	if err := client.RecvMsg(request); err != nil {
-		return err
-	}
-	upstream, err := to.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+	upstream, err := to.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, method)
 	if err != nil {
 		return err
 	}
 	// RecvMsg reports why a send failed.
-	_ = upstream.SendMsg(request)
+	for sent := true; sent; {
+		request := &emptypb.Empty{}
+		err := client.RecvMsg(request)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		sent = err == nil && upstream.SendMsg(request) == nil
+	}
 	_ = upstream.CloseSend()
 	for {
 		response := &emptypb.Empty{}

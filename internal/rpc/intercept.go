@@ -38,11 +38,11 @@ func (i Interceptors) Unary(ctx context.Context, request any, info *grpc.UnarySe
 	return handler(ctx, request)
 }
 
-// Stream is a grpc.StreamServerInterceptor. The one client stream, the journal's,
+// Stream is a grpc.StreamServerInterceptor. The one two-way stream, the journal's,
 // carries what its sender has already checked.
 func (i Interceptors) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
 	defer i.finish(info.FullMethod, &err)
-	if !info.IsClientStream {
+	if !info.IsClientStream || !info.IsServerStream {
 		stream = checkedStream{stream}
 	}
 	return handler(server, stream)

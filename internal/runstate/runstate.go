@@ -5,6 +5,7 @@ package runstate
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -20,6 +21,7 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 	case *runsv1.Event_RunStarted:
 		started := kind.RunStarted
 		run.Flow, run.Labels, run.RequestId = started.GetFlow(), started.GetLabels(), started.GetRequestId()
+		run.FlowVersion, run.Roles = started.GetFlowVersion(), started.GetRoles()
 		run.State, run.CreateTime = runsv1.State_STATE_RUNNING, event.GetTime()
 		run.Usage, run.Cost = &runsv1.Usage{}, &runsv1.Cost{Complete: true}
 	case *runsv1.Event_ModelReplied, *runsv1.Event_ModelFailed:
@@ -81,6 +83,23 @@ func (o *Outputs) Run(summary *runsv1.Run) *runsv1.Run {
 	return run
 }
 
+// IsAgentOutput tells an agent step's output from other values.
+func IsAgentOutput(output string) bool {
+	return strings.HasPrefix(exactjson.Member(output, "agentId"), `"agent_`) && exactjson.Member(output, "toolsCalled") != ""
+}
+
+// Warnings returns those of a run's agent steps, which its output may leave out.
+func Warnings(run *runsv1.Run) (warnings []string) {
+	for step, output := range exactjson.Members(run.GetSteps()) {
+		if IsAgentOutput(output) {
+			for _, warning := range exactjson.Items(exactjson.Member(output, "warnings")) {
+				warnings = append(warnings, fmt.Sprintf("step %q: %s", step, exactjson.Text(warning)))
+			}
+		}
+	}
+	return warnings
+}
+
 // Ended reports whether a run in this state will never have another event.
 func Ended(state runsv1.State) bool {
 	return state == runsv1.State_STATE_SUCCEEDED || state == runsv1.State_STATE_FAILED || state == runsv1.State_STATE_CANCELLED
@@ -101,6 +120,10 @@ const (
 	Timeout             = "TIMEOUT"
 	ToolError           = "TOOL_ERROR"
 	ConnectionNotFound  = "CONNECTION_NOT_FOUND"
+	BudgetExceeded      = "BUDGET_EXCEEDED"
+	DocumentError       = "DOCUMENT_ERROR"
+	InputError          = "INPUT_ERROR"
+	ExpressionError     = "EXPRESSION_ERROR"
 	LimitExceeded       = "LIMIT_EXCEEDED"
 	Cancelled           = "CANCELLED"
 	Internal            = "INTERNAL"

@@ -35,6 +35,7 @@ type Service struct {
 	runs      runsv1.RunsServiceClient
 	journal   runsv1.JournalServiceClient
 	vault     toolsv1.VaultServiceClient
+	files     toolsv1.FilesServiceClient
 	templates templatev1.TemplateServiceClient
 	applying  sync.Mutex
 }
@@ -48,6 +49,7 @@ func New(config Config) *Service {
 		runs:      runsv1.NewRunsServiceClient(config.Runs),
 		journal:   runsv1.NewJournalServiceClient(config.Runs),
 		vault:     toolsv1.NewVaultServiceClient(config.Tools),
+		files:     toolsv1.NewFilesServiceClient(config.Tools),
 		templates: templatev1.NewTemplateServiceClient(config.Template),
 	}
 	s.registry = plan.NewRegistry(s.journal, toolsv1.NewToolsServiceClient(config.Tools), s.templates)
@@ -60,6 +62,7 @@ func (s *Service) TakeRuns() { s.engine.Journal.TakeRuns() }
 // Register adds the API to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	agentv1.RegisterAgentServiceServer(server, &agentServer{Service: s})
+	agentv1.RegisterDefinitionsServiceServer(server, &definitionsServer{Service: s})
 }
 
 // Close refuses new runs, drains, and stops.

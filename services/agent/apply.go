@@ -1,196 +1,181 @@
 package agent
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"regexp"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
-	"github.com/agentstep/agentstep/internal/exactjson"
-	"github.com/agentstep/agentstep/internal/outbound"
+	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
-	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
 func (s *agentServer) Apply(ctx context.Context, request *agentv1.ApplyRequest) (*agentv1.ApplyResponse, error) {
+	if request.GetAssumeVersions() && !request.GetValidateOnly() {
+		return nil, problem.At("assumeVersions", "this goes only with validateOnly")
+	}
+	e := &edit{request: request}
+	err := s.apply(ctx, e)
+	return &agentv1.ApplyResponse{Warnings: e.warnings, Changes: e.changes}, err
+}
+
+type definitionKey struct{ kind, name string }
+
+func keyOf(d *runsv1.Definition) definitionKey { return definitionKey{d.GetKind(), d.GetName()} }
+
+// edit is one change to the definitions, and what apply finds out about it.
+type edit struct {
+	request *agentv1.ApplyRequest
+	// removal names a definition to remove, which nothing may still need.
+	removal definitionKey
+
+	// writes is what the runs service is to store. Once stored, each has its version and time.
+	writes   []*runsv1.Definition
+	changes  []*commonv1.Change
+	warnings problem.List
+}
+
+func (s *Service) apply(ctx context.Context, e *edit) error {
 	s.applying.Lock()
 	defer s.applying.Unlock()
-	definitions, entries, err := split(request)
+	stored, err := s.journal.ListDefinitions(ctx, &runsv1.ListDefinitionsRequest{HistoryKind: plan.RoleKind})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	merged, err := s.preview(ctx, definitions, entries)
+	after, err := e.merge(stored)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	warnings, err := s.check(ctx, request, merged)
-	if err != nil || request.GetValidateOnly() {
-		return &agentv1.ApplyResponse{Warnings: warnings}, err
+	entries := e.entries()
+	preview, err := s.vault.PutEntries(ctx, entries)
+	if err != nil {
+		return err
 	}
-
+	e.addChanges(preview.GetChanges())
+	if err := s.check(ctx, e, stored.GetDefinitions(), after, preview.GetCatalog()); err != nil || e.request.GetValidateOnly() {
+		return err
+	}
 	defer s.registry.Expire()
 	defer s.engine.Providers.Expire()
 	// Tools first, so that no stored flow names one that is not there yet. A caller that
 	// goes away must not leave one service changed and the other not.
 	ctx, entries.ValidateOnly = context.WithoutCancel(ctx), false
 	if _, err := s.vault.PutEntries(ctx, entries); err != nil {
-		return nil, err
+		return err
 	}
-	_, err = s.journal.PutDefinitions(ctx, &runsv1.PutDefinitionsRequest{Definitions: definitions, Source: request.GetSource()})
-	return &agentv1.ApplyResponse{Warnings: warnings}, err
+	put, err := s.journal.PutDefinitions(ctx, &runsv1.PutDefinitionsRequest{Definitions: e.writes, Source: e.request.GetSource()})
+	for i, d := range put.GetDefinitions() {
+		e.writes[i].Version, e.writes[i].CreateTime = d.GetVersion(), d.GetCreateTime()
+	}
+	return err
 }
 
-// split parts a request into settings, for the runs service, and what only the tools service may hold.
-func split(request *agentv1.ApplyRequest) ([]*runsv1.Definition, *toolsv1.PutEntriesRequest, error) {
+// entries is what only the tools service may hold.
+func (e *edit) entries() *toolsv1.PutEntriesRequest {
 	entries := &toolsv1.PutEntriesRequest{
-		Tools: request.GetTools(), Connections: request.GetConnections(), Providers: map[string]*toolsv1.ProviderCredential{},
-		Source: request.GetSource(), ValidateOnly: true,
+		Tools: e.request.GetTools(), Connections: e.request.GetConnections(), Providers: map[string]*toolsv1.ProviderCredential{},
+		Source: e.request.GetSource(), ValidateOnly: true,
 	}
-	var definitions []*runsv1.Definition
-	var errs []error
-	add := func(kind, name string, message proto.Message) {
-		body, err := plan.Encode(message)
-		definitions, errs = append(definitions, &runsv1.Definition{Kind: kind, Name: name, Body: body}), append(errs, err)
+	for name, p := range e.request.GetProviders() {
+		entries.Providers[name] = &toolsv1.ProviderCredential{
+			Type: p.GetType().String(), BaseUrl: p.GetBaseUrl(), ApiKey: p.GetApiKey(), Headers: p.GetHeaders(), MaxConcurrency: p.GetMaxConcurrency(),
+		}
+	}
+	if e.removal.kind == plan.ProviderKind {
+		entries.RemovedProviders = []string{e.removal.name}
+	}
+	return entries
+}
+
+func sealAll(request *agentv1.ApplyRequest) (definitions []*runsv1.Definition, err error) {
+	add := func(name string, message proto.Message) {
+		sealed, sealErr := plan.Seal(name, message)
+		definitions, err = append(definitions, sealed), errors.Join(err, sealErr)
 	}
 	for name, provider := range request.GetProviders() {
-		entries.Providers[name] = &toolsv1.ProviderCredential{
-			Type: provider.GetType().String(), BaseUrl: provider.GetBaseUrl(), ApiKey: provider.GetApiKey(), Headers: provider.GetHeaders(),
-		}
-		settings := proto.CloneOf(provider)
-		settings.BaseUrl, settings.ApiKey, settings.Headers = "", "", nil
-		add(plan.ProviderKind, name, settings)
+		add(name, provider)
+	}
+	for name, role := range request.GetRoles() {
+		add(name, role)
 	}
 	for _, flow := range request.GetFlows() {
-		add(plan.FlowKind, flow.GetName(), flow)
+		add(flow.GetName(), flow)
 	}
 	for role, provider := range request.GetModels() {
 		definitions = append(definitions, &runsv1.Definition{Kind: plan.ModelRoleKind, Name: role, Body: []byte(provider)})
 	}
-	return definitions, entries, errors.Join(errs...)
+	return definitions, err
 }
 
-// preview returns the definitions as they would be after the request.
-func (s *Service) preview(ctx context.Context, given []*runsv1.Definition, entries *toolsv1.PutEntriesRequest) (*plan.Definitions, error) {
-	catalog, err := s.vault.PutEntries(ctx, entries)
-	if err != nil {
+// merge works out the writes and the changes, and returns the definitions as they would be.
+func (e *edit) merge(stored *runsv1.ListDefinitionsResponse) (after []*runsv1.Definition, err error) {
+	if e.writes, err = sealAll(e.request); err != nil {
 		return nil, err
 	}
-	stored, err := s.journal.ListDefinitions(ctx, &runsv1.ListDefinitionsRequest{})
-	if err != nil {
-		return nil, err
+	latest, given := map[definitionKey]*runsv1.Definition{}, map[definitionKey]bool{}
+	for _, d := range slices.Concat(stored.GetDefinitions(), stored.GetRemoved()) {
+		latest[keyOf(d)] = d
 	}
-	kept := slices.DeleteFunc(stored.GetDefinitions(), func(d *runsv1.Definition) bool {
-		return entries.GetSource() != "" && d.GetSource() == entries.GetSource()
-	})
-	return plan.Decode(append(kept, given...), catalog)
-}
-
-func (s *Service) check(ctx context.Context, request *agentv1.ApplyRequest, merged *plan.Definitions) (warnings problem.List, err error) {
-	var problems problem.List
-	warnings = unexpanded(request)
-	providers := slices.Sorted(maps.Keys(merged.Providers))
-	for _, name := range slices.Sorted(maps.Keys(request.GetProviders())) {
-		provider, at := request.GetProviders()[name], problem.Path("providers").Key(name)
-		problems.AddAll(at, checkProvider(provider))
-		for _, other := range providers {
-			if other != name && provider.Id != nil && merged.Providers[other].GetId() == provider.GetId() {
-				problems.Add(at.Key("id"), "the provider %q has the same id", other)
-			}
-		}
-	}
-	for _, role := range slices.Sorted(maps.Keys(merged.Models)) {
-		if name := merged.Models[role]; merged.Providers[name] == nil {
-			problems.Add(problem.Path("models").Key(role), "unknown provider %q%s", name, problem.Hint(name, providers))
-		}
-	}
-	given := map[string]bool{}
-	for i, flow := range request.GetFlows() {
-		at := problem.Path("flows").Index(i)
-		if given[flow.GetName()] {
-			problems.Add(at.Key("name"), "two flows are named %q", flow.GetName())
-		}
-		given[flow.GetName()] = true
-		p, err := plan.Compile(ctx, s.templates, flow, merged)
-		if found := problem.From(err); found != nil {
-			problems.AddAll(at, found)
-		} else if err != nil {
-			return nil, err
-		} else {
-			warnings.AddAll(at, p.Warnings)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(merged.Flows)) {
-		if given[name] {
+	after = slices.Clone(stored.GetDefinitions())
+	for _, d := range e.writes {
+		old := latest[keyOf(d)]
+		if given[keyOf(d)], d.Version = true, old.GetVersion(); old != nil && bytes.Equal(old.GetBody(), d.GetBody()) {
 			continue
 		}
-		if _, err := plan.Compile(ctx, s.templates, merged.Flows[name], merged); err != nil {
-			warnings.Add("", "the stored flow %q cannot run under these definitions: %v", name, err)
+		change := &commonv1.Change{Kind: d.GetKind(), Name: d.GetName(), Action: commonv1.Change_ACTION_CREATE, Version: d.GetVersion() + 1}
+		if len(old.GetBody()) > 0 {
+			change.Action, change.Fields = commonv1.Change_ACTION_UPDATE, differences(old, d)
+		}
+		d.Version, after, e.changes = change.GetVersion(), append(after, d), append(e.changes, change)
+	}
+	removed := map[definitionKey]bool{}
+	for key, d := range latest {
+		dropped := e.request.GetSource() != "" && d.GetSource() == e.request.GetSource() && !given[key]
+		if removed[key] = len(d.GetBody()) > 0 && (dropped || key == e.removal); removed[key] {
+			e.writes = append(e.writes, &runsv1.Definition{Kind: key.kind, Name: key.name})
+			e.changes = append(e.changes, &commonv1.Change{Kind: key.kind, Name: key.name, Action: commonv1.Change_ACTION_REMOVE})
 		}
 	}
-	return warnings, problems.Err()
+	if e.removal.name != "" && !removed[e.removal] {
+		return nil, plan.NotFound(e.removal.kind, e.removal.name, after)
+	}
+	return slices.DeleteFunc(after, func(d *runsv1.Definition) bool { return removed[keyOf(d)] }), nil
 }
 
-func checkProvider(p *agentv1.Provider) problem.List {
-	problems := outbound.CheckHeaders(p.GetHeaders())
-	if p.GetType() == agentv1.Provider_TYPE_SCRIPTED {
-		if len(p.GetScript()) == 0 {
-			problems.Add("script", "a scripted provider needs at least one reply")
-		}
-		return problems
+func differences(old, now *runsv1.Definition) []string {
+	before, _ := plan.Open(&runsv1.Definition{Kind: old.GetKind(), Name: old.GetName(), Body: old.GetBody()})
+	after, _ := plan.Open(&runsv1.Definition{Kind: now.GetKind(), Name: now.GetName(), Body: now.GetBody()})
+	if before == nil || after == nil {
+		return nil
 	}
-	if len(p.GetScript()) > 0 {
-		problems.Add("script", "only a provider of type scripted has a script")
-	}
-	if p.GetModel() == "" {
-		problems.Add("model", "value is required")
-	}
-	if outbound.CheckHeaders(map[string]string{"Key": p.GetApiKey()}) != nil {
-		problems.Add("apiKey", "the key holds a line break or another control character")
-	}
-	switch _, err := outbound.ParseBaseURL(p.GetBaseUrl()); {
-	case p.GetBaseUrl() != "" && err != nil:
-		problems.Add("baseUrl", "%v", err)
-	case p.GetBaseUrl() != "":
-	case p.GetType() == agentv1.Provider_TYPE_OPENAI_COMPATIBLE:
-		problems.Add("baseUrl", "a compatible server needs its address, such as http://127.0.0.1:11434/v1")
-	case p.GetApiKey() == "":
-		problems.Add("apiKey", `the vendor's API needs a key, such as apiKey: "${NAME_OF_VARIABLE}"`)
-	}
-	for key := range exactjson.Members(p.GetExtraBody()) {
-		if slices.Contains(model.ReservedKeys, key) {
-			problems.Add(problem.Path("extraBody").Key(key), "agentstep sets this member itself")
-		}
-	}
-	return problems
+	return apijson.Differences(before, after)
 }
 
-var variable = regexp.MustCompile(`\$\{\w+\}|(^|\s)\$[A-Z_]+$`)
-
-// unexpanded finds credentials that are still the name of an environment variable.
-func unexpanded(request *agentv1.ApplyRequest) (warnings problem.List) {
-	look := func(at problem.Path, values map[string]string) {
-		for key, value := range values {
-			if variable.MatchString(value) {
-				warnings.Add(at.Key(key), "this looks like a variable, but is sent as it is; only ${NAME} in a config file is replaced")
+// addChanges takes in those of the tools service, which holds the other half of each provider.
+func (e *edit) addChanges(more []*commonv1.Change) {
+	for _, change := range more {
+		key := definitionKey{change.GetKind(), change.GetName()}
+		if key.kind == plan.ProviderKind {
+			if i := slices.IndexFunc(e.changes, func(c *commonv1.Change) bool { return definitionKey{c.GetKind(), c.GetName()} == key }); i >= 0 {
+				e.changes[i].Fields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.changes[i].GetFields(), change.GetFields()))))
+				continue
+			}
+			if i := slices.IndexFunc(e.writes, func(d *runsv1.Definition) bool { return keyOf(d) == key }); i >= 0 {
+				change.Version = e.writes[i].GetVersion()
 			}
 		}
+		e.changes = append(e.changes, change)
 	}
-	for name, provider := range request.GetProviders() {
-		at := problem.Path("providers").Key(name)
-		look(at, map[string]string{"apiKey": provider.GetApiKey()})
-		look(at.Key("headers"), provider.GetHeaders())
-	}
-	for name, connection := range request.GetConnections() {
-		at := problem.Path("connections").Key(name)
-		look(at.Key("headers"), connection.GetHeaders())
-		look(at.Key("query"), connection.GetQuery())
-	}
-	return warnings
+	slices.SortFunc(e.changes, func(a, b *commonv1.Change) int {
+		return cmp.Or(strings.Compare(a.GetKind(), b.GetKind()), strings.Compare(a.GetName(), b.GetName()))
+	})
 }

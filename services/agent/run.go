@@ -6,14 +6,19 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"maps"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/agent/internal/engine"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
@@ -25,10 +30,13 @@ const inlineStepName = "agent"
 
 func (s *agentServer) RunAgent(ctx context.Context, request *agentv1.RunAgentRequest) (*runsv1.Run, error) {
 	step := &agentv1.Step{Name: inlineStepName, Kind: &agentv1.Step_Agent{Agent: request.GetStep()}}
-	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}})
-	return s.start(ctx, request, relocate(err, "steps[0].agent", "step"), engine.Request{Plan: p, Started: &runsv1.RunStarted{
-		Input: cmp.Or(request.GetInput(), "{}"), Steps: request.GetSteps(), Labels: request.GetLabels(), RequestId: request.GetRequestId(),
-	}})
+	outer := &exactjson.Node{JSON: request.GetSteps()}
+	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}}, outer.Keys()...)
+	started := &runsv1.RunStarted{Input: request.GetInput(), Steps: request.GetSteps(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
+	if err == nil {
+		err = s.complete(ctx, started, p, request.GetFiles())
+	}
+	return s.start(ctx, request, relocate(err, "steps[0].agent", "step"), engine.Request{Plan: p, Started: started})
 }
 
 func (s *agentServer) RunFlow(ctx context.Context, request *agentv1.RunFlowRequest) (*runsv1.Run, error) {
@@ -40,15 +48,39 @@ func (s *agentServer) StartFlow(ctx context.Context, request *agentv1.RunFlowReq
 }
 
 func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest, detach bool) (*runsv1.Run, error) {
-	started := &runsv1.RunStarted{
-		Flow: cmp.Or(request.GetName(), request.GetFlow().GetName()), Input: cmp.Or(request.GetInput(), "{}"),
-		Connections: request.GetConnections(), Labels: request.GetLabels(), RequestId: request.GetRequestId(),
-	}
+	started := &runsv1.RunStarted{Input: request.GetInput(), Connections: request.GetConnections(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
 	p, err := s.planOf(ctx, request)
-	if err == nil && p.InputSchema != nil {
-		err = relocate(p.InputSchema.Validate(started.GetInput()).Err(), "", "input")
+	if err == nil {
+		err = s.complete(ctx, started, p, request.GetFiles())
 	}
 	return s.start(ctx, request, err, engine.Request{Plan: p, Started: started, Detach: detach})
+}
+
+// complete adds a request's files to its input, checks that, and notes what the run uses.
+func (s *Service) complete(ctx context.Context, started *runsv1.RunStarted, p *plan.Plan, files map[string]string) error {
+	started.Flow, started.FlowVersion, started.Roles, started.Input = p.Name, p.Version, p.Roles, cmp.Or(started.GetInput(), "{}")
+	if len(files) > 0 {
+		given, input := &exactjson.Node{JSON: started.GetInput()}, new(exactjson.Object).AddAll(started.GetInput())
+		for _, key := range slices.Sorted(maps.Keys(files)) {
+			at := problem.Path("files").Key(key)
+			switch _, err := s.files.GetFile(ctx, &toolsv1.GetFileRequest{Id: files[key]}); {
+			case status.Code(err) == codes.NotFound:
+				return problem.At(at, "%s", status.Convert(err).Message())
+			case err != nil:
+				return err
+			case !exactjson.IsObject(given.JSON) || given.At(key) != nil:
+				return problem.At(at, "the input must be an object that does not have %q yet", key)
+			case !p.Passes(key):
+				return problem.At(at, `no step reads this file; attach it with documents: [{file: "{{%s}}"}]`, problem.Path("input").Key(key))
+			}
+			input.AddText(key, files[key])
+		}
+		started.Input = input.String()
+	}
+	if p.InputSchema == nil {
+		return nil
+	}
+	return p.InputSchema.Validate(started.GetInput()).Under("input").Err()
 }
 
 func (s *Service) planOf(ctx context.Context, request *agentv1.RunFlowRequest) (*plan.Plan, error) {
@@ -69,8 +101,11 @@ func (s *Service) planOf(ctx context.Context, request *agentv1.RunFlowRequest) (
 func relocate(err error, from, to problem.Path) error {
 	var moved problem.List
 	for _, p := range problem.From(err) {
-		rest, _ := problem.Path(p.GetField()).Within(from)
-		moved.Add(to.Join(rest), "%s", p.GetMessage())
+		field := problem.Path(p.GetField())
+		if rest, inside := field.Within(from); inside {
+			field = to.Join(rest)
+		}
+		moved.Add(field, "%s", p.GetMessage())
 	}
 	if moved == nil {
 		return err

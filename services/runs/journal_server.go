@@ -46,7 +46,8 @@ func (s *journalServer) FindRequest(ctx context.Context, request *runsv1.FindReq
 }
 
 func (s *journalServer) PutDefinitions(ctx context.Context, request *runsv1.PutDefinitionsRequest) (*runsv1.PutDefinitionsResponse, error) {
-	return &runsv1.PutDefinitionsResponse{}, s.store.PutDefinitions(ctx, tenant.Default, request.GetSource(), request.GetDefinitions())
+	stored, err := s.store.PutDefinitions(ctx, tenant.Default, request.GetSource(), request.GetDefinitions())
+	return &runsv1.PutDefinitionsResponse{Definitions: stored}, err
 }
 
 func (s *journalServer) ListDefinitions(ctx context.Context, request *runsv1.ListDefinitionsRequest) (*runsv1.ListDefinitionsResponse, error) {
@@ -57,7 +58,7 @@ func (s *journalServer) ListDefinitions(ctx context.Context, request *runsv1.Lis
 	}
 	response := &runsv1.ListDefinitionsResponse{Revision: strconv.FormatInt(revision, 10)}
 	if response.GetRevision() != request.GetKnownRevision() {
-		response.Definitions, err = s.store.Definitions(ctx, tenant.Default)
+		response.Definitions, response.Removed, err = s.store.Definitions(ctx, tenant.Default, request.GetHistoryKind(), request.GetName())
 	}
 	return response, err
 }

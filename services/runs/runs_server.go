@@ -11,6 +11,7 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/services/runs/internal/journal"
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
@@ -40,27 +41,36 @@ func (s *runsServer) GetRun(ctx context.Context, request *runsv1.GetRunRequest) 
 }
 
 // follow shows visit the head of a run now and after every change, until it is done.
-func (s *runsServer) follow(ctx context.Context, id string, visit func(store.Head) (done bool, err error)) error {
-	changed, stop := s.journal.Watch(id)
-	defer stop()
+// With live, it also passes on text as it is written.
+func (s *runsServer) follow(ctx context.Context, id string, live func(*journal.Watcher) error, visit func(store.Head, *journal.Watcher) (done bool, err error)) error {
+	watcher := s.journal.Watch(id, live != nil)
+	defer watcher.Stop()
 	for {
-		head, err := s.head(ctx, id)
-		if err != nil {
-			return err
-		}
-		if done, err := visit(head); done || err != nil {
-			return err
-		}
+		var err error
 		select {
-		case <-changed:
+		case <-watcher.Committed:
+			var head store.Head
+			if head, err = s.head(ctx, id); err != nil {
+				return err
+			}
+			if done, err := visit(head, watcher); done || err != nil {
+				return err
+			}
+		case <-watcher.Written:
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+		if live != nil {
+			err = live(watcher)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
 func (s *runsServer) WaitRun(ctx context.Context, request *runsv1.WaitRunRequest) (run *runsv1.Run, err error) {
-	err = s.follow(ctx, request.GetId(), func(head store.Head) (done bool, err error) {
+	err = s.follow(ctx, request.GetId(), nil, func(head store.Head, _ *journal.Watcher) (done bool, err error) {
 		if done = runstate.Settled(head.Summary.GetState()); done {
 			run, err = s.store.Run(ctx, head)
 		}
@@ -71,14 +81,26 @@ func (s *runsServer) WaitRun(ctx context.Context, request *runsv1.WaitRunRequest
 
 func (s *runsServer) WatchRun(request *runsv1.WatchRunRequest, stream runsv1.RunsService_WatchRunServer) error {
 	ctx, sent := stream.Context(), request.GetAfterSequence()
-	return s.follow(ctx, request.GetId(), func(head store.Head) (bool, error) {
+	sendText := func(watcher *journal.Watcher) error {
+		for _, delta := range watcher.Deltas(sent) {
+			if err := stream.Send(delta); err != nil {
+				return cmp.Or(ctx.Err(), err)
+			}
+		}
+		return nil
+	}
+	live := sendText
+	if request.GetStoredOnly() {
+		live = nil
+	}
+	return s.follow(ctx, request.GetId(), live, func(head store.Head, watcher *journal.Watcher) (bool, error) {
 		for sent < head.LastSequence {
 			events, _, err := s.store.Events(ctx, tenant.Default, request.GetId(), sent, largestPage)
 			if err != nil {
 				return false, err
 			}
 			for _, event := range events {
-				if err := stream.Send(event); err != nil {
+				if err := cmp.Or(sendText(watcher), stream.Send(event)); err != nil {
 					return false, cmp.Or(ctx.Err(), err)
 				}
 				sent = event.GetSequence()

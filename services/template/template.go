@@ -1,15 +1,22 @@
-// Package template is the service that resolves and checks {{references}}.
-// It stores nothing and calls no other service.
+// Package template is the service that resolves, checks and completes templates, and helps
+// to write schemas. It stores nothing and calls no other service.
 package template
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
-	"github.com/agentstep/agentstep/services/template/internal/reference"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/schema"
+	"github.com/agentstep/agentstep/services/template/internal/analysis"
+	"github.com/agentstep/agentstep/services/template/internal/expression"
+	"github.com/agentstep/agentstep/services/template/internal/language"
 )
 
 // Service is the template service.
@@ -27,25 +34,60 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 
 // Resolve fills in the references of a text.
 func (*Service) Resolve(_ context.Context, request *templatev1.ResolveRequest) (*templatev1.ResolveResponse, error) {
-	resolver := reference.NewResolver(request.GetInput(), request.GetSteps())
-	text, err := resolver.Text(request.GetTemplate())
+	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs())
+	text, err := renderer.Text(request.GetTemplate())
 	if err != nil {
-		return nil, problem.At("template", "%v", err)
+		return nil, refusal("template", err)
 	}
-	return &templatev1.ResolveResponse{Text: text, Unresolved: resolver.Unresolved}, nil
+	return &templatev1.ResolveResponse{Text: text, Unresolved: renderer.Unresolved}, nil
 }
 
 // ResolveValue fills in the references in a JSON value.
 func (*Service) ResolveValue(_ context.Context, request *templatev1.ResolveValueRequest) (*templatev1.ResolveValueResponse, error) {
-	resolver := reference.NewResolver(request.GetInput(), request.GetSteps())
-	value, err := resolver.Value(request.GetValue())
+	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs())
+	value, err := renderer.Value(request.GetValue())
 	if err != nil {
-		return nil, problem.At("value", "%v", err)
+		return nil, refusal("value", err)
 	}
-	return &templatev1.ResolveValueResponse{Value: value, Unresolved: resolver.Unresolved}, nil
+	return &templatev1.ResolveValueResponse{Value: value, Unresolved: renderer.Unresolved}, nil
+}
+
+func refusal(field problem.Path, err error) error {
+	if errors.Is(err, language.ErrTooLarge) || errors.Is(err, expression.ErrTooMuch) || errors.Is(err, exactjson.ErrTooDeep) {
+		return problem.Status(codes.InvalidArgument, runstate.LimitExceeded, "%v", err)
+	}
+	return problem.At(field, "%v", err)
 }
 
 // Check finds what would go wrong in a sequence of steps.
 func (*Service) Check(_ context.Context, request *templatev1.CheckRequest) (*templatev1.CheckResponse, error) {
-	return reference.Check(request), nil
+	return analysis.Check(request), nil
+}
+
+// Suggest completes a reference.
+func (*Service) Suggest(_ context.Context, request *templatev1.SuggestRequest) (*templatev1.SuggestResponse, error) {
+	return analysis.Suggest(request), nil
+}
+
+// FieldsToSchema turns a field list into a schema.
+func (*Service) FieldsToSchema(_ context.Context, request *templatev1.FieldsToSchemaRequest) (*templatev1.FieldsToSchemaResponse, error) {
+	text, problems := schema.FromFields(request.GetFields())
+	return &templatev1.FieldsToSchemaResponse{Schema: text}, problems.Under("fields").Err()
+}
+
+// SchemaToFields turns a schema into a field list.
+func (*Service) SchemaToFields(_ context.Context, request *templatev1.SchemaToFieldsRequest) (*templatev1.SchemaToFieldsResponse, error) {
+	compiled, problems := schema.CompileOutput(request.GetSchema())
+	if problems != nil {
+		return nil, problems.Under("schema")
+	}
+	fields, beyond := compiled.Fields()
+	return &templatev1.SchemaToFieldsResponse{Fields: fields, Beyond: beyond}, nil
+}
+
+// InferSchema writes a schema for an example.
+func (*Service) InferSchema(_ context.Context, request *templatev1.InferSchemaRequest) (*templatev1.InferSchemaResponse, error) {
+	text, warnings := schema.Infer(request.GetExample())
+	_, problems := schema.CompileObject(text)
+	return &templatev1.InferSchemaResponse{Schema: text, Warnings: warnings}, problems.Under("example").Err()
 }

@@ -1,11 +1,14 @@
-// Package tools is the service that calls tools on the right account. It alone holds
-// credentials and the key that encrypts them, and it calls no other service.
+// Package tools is the service that calls tools on the right account, and keeps files. It
+// alone holds credentials and the key that encrypts them, and it calls no other service.
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,10 +17,16 @@ import (
 	"google.golang.org/grpc/codes"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/sqlitedb"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/services/tools/internal/blob"
+	"github.com/agentstep/agentstep/services/tools/internal/database"
+	"github.com/agentstep/agentstep/services/tools/internal/filestore"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
+	"github.com/agentstep/agentstep/services/tools/internal/pdftext"
 	"github.com/agentstep/agentstep/services/tools/internal/vault"
 )
 
@@ -28,6 +37,11 @@ type Config struct {
 	// SecretKey encrypts what is stored; see ParseSecretKey. Default: secret.key in
 	// DataDir, made on first use, which protects a copy of the database but not of the folder.
 	SecretKey []byte
+	// Blobs is where the bytes of files go: a folder, or an s3:// URL. Default: files/ in DataDir.
+	Blobs string
+	// AllowedAddresses may be fetched from although they are not public. Whoever supplies a
+	// run's data can then reach them. Default none.
+	AllowedAddresses []netip.Prefix
 }
 
 // ParseSecretKey reads a key of 64 hex digits.
@@ -35,7 +49,10 @@ func ParseSecretKey(text string) ([]byte, error) { return vault.ParseKey(text) }
 
 // Service is the tools service.
 type Service struct {
+	db      *sqlitedb.DB
 	vault   *vault.Vault
+	files   *filestore.Store
+	pdfs    *pdftext.Reader
 	caller  *httpcall.Caller
 	current atomic.Pointer[contents]
 	putting sync.Mutex
@@ -43,26 +60,45 @@ type Service struct {
 
 // New opens the database and loads the catalog.
 func New(ctx context.Context, config Config) (*Service, error) {
-	v, err := vault.Open(ctx, config.DataDir, config.SecretKey)
+	db, err := database.Open(ctx, config.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := v.Load(ctx, tenant.Default)
+	s := &Service{db: db, caller: httpcall.NewCaller(), pdfs: pdftext.NewReader(filepath.Join(config.DataDir, "cache"))}
+	if err := s.load(ctx, config); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+func (s *Service) load(ctx context.Context, config Config) (err error) {
+	if s.vault, err = vault.Open(ctx, s.db, config.DataDir, config.SecretKey); err != nil {
+		return err
+	}
+	entries, err := s.vault.Load(ctx, tenant.Default)
 	if err != nil {
-		return nil, errors.Join(err, v.Close())
+		return err
 	}
 	stored, err := decode(entries)
 	if err != nil {
-		return nil, errors.Join(err, v.Close())
+		return err
 	}
-	s := &Service{vault: v, caller: httpcall.NewCaller()}
 	s.current.Store(stored)
-	return s, nil
+	blobs, err := blob.Open(cmp.Or(config.Blobs, filepath.Join(config.DataDir, "files")))
+	if err != nil {
+		return err
+	}
+	s.files, err = filestore.New(filestore.Config{
+		DB: s.db, Blobs: blobs, Spool: filepath.Join(config.DataDir, "uploads"),
+		LinkKey: s.vault.LinkKey, Guard: outbound.Guard{Allowed: config.AllowedAddresses},
+	})
+	return err
 }
 
 // Register adds the public API to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	toolsv1.RegisterToolsServiceServer(server, &toolsServer{Service: s})
+	toolsv1.RegisterFilesServiceServer(server, &filesServer{Service: s})
 }
 
 // RegisterInternal adds the API that only the agent service may use.
@@ -73,7 +109,8 @@ func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
 // Close closes the database.
 func (s *Service) Close() error {
 	s.caller.Close()
-	return s.vault.Close()
+	s.files.Close()
+	return s.db.Close()
 }
 
 type toolsServer struct {

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/tools/internal/catalog"
@@ -25,9 +28,11 @@ const (
 
 // contents is the vault's entries, decoded.
 type contents struct {
-	entries   map[vault.Key]vault.Entry
-	catalog   *catalog.Catalog
-	providers map[string]*toolsv1.ProviderCredential
+	entries     map[vault.Key]vault.Entry
+	catalog     *catalog.Catalog
+	tools       map[string]*toolsv1.Tool
+	connections map[string]*toolsv1.Connection
+	providers   map[string]*toolsv1.ProviderCredential
 }
 
 func decode(entries map[vault.Key]vault.Entry) (*contents, error) {
@@ -38,7 +43,7 @@ func decode(entries map[vault.Key]vault.Entry) (*contents, error) {
 		return nil, err
 	}
 	checked, err := catalog.New(tools, connections)
-	return &contents{entries, checked, providers}, err
+	return &contents{entries, checked, tools, connections, providers}, err
 }
 
 func decodeKind[T any, M interface {
@@ -73,12 +78,14 @@ type vaultServer struct {
 	*Service
 }
 
-func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntriesRequest) (*toolsv1.Catalog, error) {
+func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntriesRequest) (*toolsv1.PutEntriesResponse, error) {
 	s.putting.Lock()
 	defer s.putting.Unlock()
-	before, source := s.current.Load().entries, request.GetSource()
-	entries := maps.Clone(before)
-	maps.DeleteFunc(entries, func(_ vault.Key, entry vault.Entry) bool { return source != "" && entry.Source == source })
+	before, source := s.current.Load(), request.GetSource()
+	entries := maps.Clone(before.entries)
+	maps.DeleteFunc(entries, func(key vault.Key, entry vault.Entry) bool {
+		return source != "" && entry.Source == source || key.Kind == providerKind && slices.Contains(request.GetRemovedProviders(), key.Name)
+	})
 	if err := errors.Join(
 		encodeKind(entries, toolKind, source, request.GetTools()),
 		encodeKind(entries, connectionKind, source, request.GetConnections()),
@@ -92,12 +99,32 @@ func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntrie
 	}
 	if !request.GetValidateOnly() {
 		// Once begun, finish, so that memory and disk agree.
-		if err := s.vault.Save(context.WithoutCancel(ctx), tenant.Default, before, entries); err != nil {
+		if err := s.vault.Save(context.WithoutCancel(ctx), tenant.Default, before.entries, entries); err != nil {
 			return nil, err
 		}
 		s.current.Store(after)
 	}
-	return after.catalog.Public, nil
+	return &toolsv1.PutEntriesResponse{Catalog: after.catalog.Public, Changes: slices.Concat(
+		changes(toolKind, before.tools, after.tools),
+		changes(connectionKind, before.connections, after.connections),
+		changes(providerKind, before.providers, after.providers),
+	)}, nil
+}
+
+func changes[M proto.Message](kind string, before, after map[string]M) (found []*commonv1.Change) {
+	for name := range before {
+		if _, kept := after[name]; !kept {
+			found = append(found, &commonv1.Change{Kind: kind, Name: name, Action: commonv1.Change_ACTION_REMOVE})
+		}
+	}
+	for name, now := range after {
+		if old, existed := before[name]; !existed {
+			found = append(found, &commonv1.Change{Kind: kind, Name: name, Action: commonv1.Change_ACTION_CREATE})
+		} else if !proto.Equal(old, now) {
+			found = append(found, &commonv1.Change{Kind: kind, Name: name, Action: commonv1.Change_ACTION_UPDATE, Fields: apijson.Differences(old, now)})
+		}
+	}
+	return found
 }
 
 func (s *vaultServer) GetProviderCredential(_ context.Context, request *toolsv1.GetProviderCredentialRequest) (*toolsv1.ProviderCredential, error) {

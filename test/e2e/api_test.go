@@ -251,7 +251,7 @@ func TestHealthAndReflectionShowOnlyPublicServices(t *testing.T) {
 			assert.NotRegexp(t, `VaultService|JournalService`, listed.String())
 		}
 		definitions := w.get("/openapi.json").Get("definitions")
-		assert.Equal(t, "object", definitions.Get(`agentstep\.agent\.v1\.AgentStep.properties.outputSchema.type`).Str)
+		assert.Equal(t, "object", definitions.Get(`agentstep\.agent\.v1\.Flow.properties.inputSchema.type`).Str)
 		assert.Equal(t, `["description"]`, definitions.Get(`agentstep\.agent\.v1\.AgentService\.RunFlowBody.properties.input.@keys`).Raw)
 	})
 }
@@ -261,8 +261,8 @@ func TestApplyWarnsOfWhatIsProbablyNotMeant(t *testing.T) {
 		warnings := w.post("/v1/config:apply", `{"validateOnly":true,
 			"connections":{"@-x":{"service":"@","baseUrl":"http://c.example","headers":{"Authorization":"Bearer $TOKEN"}}},
 			"tools":{"@-epr.find":{"http":{"method":"GET","path":"/"}}},
-			"flows":[{"name":"@","output":"{{A.total}}","steps":[{"name":"A","agent":{"model":"@","prompt":"Go.","tools":["@-epr.*"]}}]}]}`).Get("warnings").Raw
-		assert.Regexp(t, `looks like a variable.*has no connection.*gives no .*total`, warnings)
+			"flows":[{"name":"@","output":"{{A.total ?? 0}}","steps":[{"name":"A","agent":{"model":"@","prompt":"Go.","tools":["@-epr.*"]}}]}]}`).Get("warnings").Raw
+		assert.Regexp(t, `looks like a variable.*has no connection.*has no .*total`, warnings)
 		assert.False(t, w.get("/v1/catalog").Get("connections."+w.name+"-x").Exists())
 	})
 }

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/fileref"
 )
 
 // BenchmarkStep times one run at a time: two model calls and a tool call, with an input and
@@ -63,5 +66,57 @@ func BenchmarkRunCommand(b *testing.B) {
 	w.model.repeat = true
 	for b.Loop() {
 		p.expect(0, "run", "bill", "--input", "@bill.json")
+	}
+}
+
+// BenchmarkDocument times storing a PDF and one model call that reads it, with the mock model's time.
+func BenchmarkDocument(b *testing.B) {
+	for _, side := range []int{300, 2500, 4500} {
+		w, pdf := newWorld(b, sharedStack(b, topologies[0]), anthropic, true), pdfOf(b, side, "Total 118.00", "")
+		w.model.script(says("Read."))
+		w.model.repeat = true
+		w.apply(`{"flows":[{"name":"@","steps":[{"name":"A","agent":{"model":"@","prompt":"Go.","documents":[{"file":"{{input.bill}}"}]}}]}]}`)
+		server, name := w.by["agent"], fmt.Sprintf("%dKB/", len(pdf)/1000)
+		b.Run(name+"gRPC", func(b *testing.B) {
+			conn := dial(b, server.grpc)
+			for b.Loop() {
+				file, err := fileref.Upload(b.Context(), toolsv1.NewFilesServiceClient(conn), "bill.pdf", "", bytes.NewReader(pdf))
+				require.NoError(b, err)
+				run, err := agentv1.NewAgentServiceClient(conn).RunFlow(b.Context(), &agentv1.RunFlowRequest{Name: w.name, Files: map[string]string{"bill": file.GetId()}})
+				require.NoError(b, err)
+				require.Equal(b, runsv1.State_STATE_SUCCEEDED, run.GetState())
+			}
+		})
+		b.Run(name+"REST", func(b *testing.B) {
+			for content := string(pdf); b.Loop(); {
+				_, run := w.form("/v1/flows/"+w.name+":run", "bill=bill.pdf", content)
+				succeeded(b, run)
+			}
+		})
+		b.Run(name+"CLI", func(b *testing.B) {
+			p := &project{t: b, dir: b.TempDir()}
+			p.write("bill.pdf", string(pdf))
+			for b.Loop() {
+				p.expect(0, "run", w.name, "--file", "bill=bill.pdf", "--server", server.grpc)
+			}
+		})
+	}
+}
+
+// BenchmarkBatch times `agentstep batch` over a folder of short text files, with its default settings.
+func BenchmarkBatch(b *testing.B) {
+	for _, count := range []int{100, 1000, 10_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			p, w := newProject(b)
+			w.model.script(says(`{"vendor":"A","total":1}`))
+			w.model.repeat = true
+			p.write("read.yaml", readFlow)
+			for i := range count {
+				p.write(fmt.Sprintf("in/%d.txt", i), fmt.Sprint("Total ", i))
+			}
+			for i := 0; b.Loop(); i++ {
+				p.expect(0, "batch", "read.yaml", "in", "--out", fmt.Sprint(i, ".csv"))
+			}
+		})
 	}
 }

@@ -277,6 +277,9 @@ func responsesReply(r reply) (string, []string) {
 	whole := fmt.Sprintf(`{"model":"mock-1","status":%q,"error":null,"incomplete_details":%s,"output":[%s],`+
 		`"usage":{"input_tokens":100,"input_tokens_details":{"cached_tokens":40},"output_tokens":10}}`, status, details, strings.Join(items, ","))
 	events := []string{`{"type":"response.created"}`, `{"type":"response.in_progress"}`}
+	for _, half := range halves(r.text) {
+		events = append(events, `{"type":"response.output_text.delta","delta":`+half+`}`)
+	}
 	for _, item := range items {
 		events = append(events, `{"type":"response.output_item.done","item":`+item+`}`)
 	}

@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	v12 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	v1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	v13 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	v11 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -39,7 +40,10 @@ type RunAgentRequest struct {
 	// ALREADY_EXISTS if the rest of the request differs.
 	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Labels to store with the run.
-	Labels        map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Ids of stored files, by the key of the input to put each at. The request is refused
+	// if one does not exist, or if no step reads it as a file.
+	Files         map[string]string `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,10 +113,17 @@ func (x *RunAgentRequest) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *RunAgentRequest) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 // A flow and its input.
 type RunFlowRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name of a stored flow.
+	// A stored flow: `check-bill` for its latest version, or `check-bill@3`.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The input, checked against the flow's `inputSchema`. Default `{}`.
 	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
@@ -124,7 +135,10 @@ type RunFlowRequest struct {
 	// ALREADY_EXISTS if the rest of the request differs.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// A flow to run without storing it. `name` is then empty, or this flow's.
-	Flow          *Flow `protobuf:"bytes,6,opt,name=flow,proto3" json:"flow,omitempty"`
+	Flow *Flow `protobuf:"bytes,6,opt,name=flow,proto3" json:"flow,omitempty"`
+	// Ids of stored files, by the key of the input to put each at. The request is refused
+	// if one does not exist, or if no step reads it as a file.
+	Files         map[string]string `protobuf:"bytes,7,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +211,13 @@ func (x *RunFlowRequest) GetRequestId() string {
 func (x *RunFlowRequest) GetFlow() *Flow {
 	if x != nil {
 		return x.Flow
+	}
+	return nil
+}
+
+func (x *RunFlowRequest) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
 	}
 	return nil
 }
@@ -292,9 +313,14 @@ type ApplyRequest struct {
 	// removed. A config file is the source `config-file`.
 	Source string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	// Check everything and store nothing.
-	ValidateOnly  bool `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ValidateOnly bool `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// Roles by name.
+	Roles map[string]*Role `protobuf:"bytes,8,rep,name=roles,proto3" json:"roles,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// With `validateOnly`: a step that pins a version of a role that is not stored here gets a
+	// warning, not an error. For checking files away from the store that they are meant for.
+	AssumeVersions bool `protobuf:"varint,9,opt,name=assume_versions,json=assumeVersions,proto3" json:"assume_versions,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ApplyRequest) Reset() {
@@ -376,11 +402,27 @@ func (x *ApplyRequest) GetValidateOnly() bool {
 	return false
 }
 
+func (x *ApplyRequest) GetRoles() map[string]*Role {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *ApplyRequest) GetAssumeVersions() bool {
+	if x != nil {
+		return x.AssumeVersions
+	}
+	return false
+}
+
 // The definitions are valid.
 type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What is allowed but probably not meant.
-	Warnings      []*v12.Problem `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []*v12.Problem `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// What changed or, with `validateOnly`, would change. Empty for a repeat.
+	Changes       []*v12.Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,21 +464,106 @@ func (x *ApplyResponse) GetWarnings() []*v12.Problem {
 	return nil
 }
 
+func (x *ApplyResponse) GetChanges() []*v12.Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// A place in a flow where someone is typing.
+type SuggestReferencesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flow's name. Its latest successful run gives examples.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The step that is being edited. Default: the flow's `output`, which sees every step.
+	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
+	// The template up to the cursor, or only the start of a reference.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// A draft to use in place of the stored flow.
+	Flow          *Flow `protobuf:"bytes,4,opt,name=flow,proto3" json:"flow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuggestReferencesRequest) Reset() {
+	*x = SuggestReferencesRequest{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuggestReferencesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuggestReferencesRequest) ProtoMessage() {}
+
+func (x *SuggestReferencesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuggestReferencesRequest.ProtoReflect.Descriptor instead.
+func (*SuggestReferencesRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SuggestReferencesRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SuggestReferencesRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *SuggestReferencesRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *SuggestReferencesRequest) GetFlow() *Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xc9\x02\n" +
+	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xd3\x03\n" +
 	"\x0fRunAgentRequest\x129\n" +
 	"\x04step\x18\x01 \x01(\v2\x1d.agentstep.agent.v1.AgentStepB\x06\xbaH\x03\xc8\x01\x01R\x04step\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
 	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12'\n" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\trequestId\x12_\n" +
-	"\x06labels\x18\x05 \x03(\v2/.agentstep.agent.v1.RunAgentRequest.LabelsEntryB\x16\xbaH\x13\x9a\x01\x10\x10@\"\x05r\x03\x18\x80\x01*\x05r\x03\x18\x80\bR\x06labels\x1a9\n" +
+	"\x06labels\x18\x05 \x03(\v2/.agentstep.agent.v1.RunAgentRequest.LabelsEntryB\x16\xbaH\x13\x9a\x01\x10\x10@\"\x05r\x03\x18\x80\x01*\x05r\x03\x18\x80\bR\x06labels\x12N\n" +
+	"\x05files\x18\x06 \x03(\v2..agentstep.agent.v1.RunAgentRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x04\n" +
 	"\x0eRunFlowRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12U\n" +
@@ -444,11 +571,16 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x06labels\x18\x04 \x03(\v2..agentstep.agent.v1.RunFlowRequest.LabelsEntryB\x16\xbaH\x13\x9a\x01\x10\x10@\"\x05r\x03\x18\x80\x01*\x05r\x03\x18\x80\bR\x06labels\x12'\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\trequestId\x12,\n" +
-	"\x04flow\x18\x06 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x1a>\n" +
+	"\x04flow\x18\x06 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x12M\n" +
+	"\x05files\x18\a \x03(\v2-.agentstep.agent.v1.RunFlowRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
 	"\x10ResumeRunRequest\x12\x16\n" +
@@ -456,7 +588,7 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"pending_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\tpendingId\x12D\n" +
 	"\bdecision\x18\x03 \x01(\x0e2\x1b.agentstep.runs.v1.DecisionB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\bdecision\x12\x1a\n" +
-	"\x05value\x18\x04 \x01(\tB\x04\x80\x80\x19\x01R\x05value\"\x9f\x06\n" +
+	"\x05value\x18\x04 \x01(\tB\x04\x80\x80\x19\x01R\x05value\"\xdf\a\n" +
 	"\fApplyRequest\x12^\n" +
 	"\tproviders\x18\x01 \x03(\v2/.agentstep.agent.v1.ApplyRequest.ProvidersEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\tproviders\x12U\n" +
 	"\x06models\x18\x02 \x03(\v2,.agentstep.agent.v1.ApplyRequest.ModelsEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\x06models\x12S\n" +
@@ -464,7 +596,9 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x05tools\x18\x04 \x03(\v2+.agentstep.agent.v1.ApplyRequest.ToolsEntryR\x05tools\x12.\n" +
 	"\x05flows\x18\x05 \x03(\v2\x18.agentstep.agent.v1.FlowR\x05flows\x12 \n" +
 	"\x06source\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x06source\x12#\n" +
-	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x1aZ\n" +
+	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12A\n" +
+	"\x05roles\x18\b \x03(\v2+.agentstep.agent.v1.ApplyRequest.RolesEntryR\x05roles\x12'\n" +
+	"\x0fassume_versions\x18\t \x01(\bR\x0eassumeVersions\x1aZ\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.ProviderR\x05value:\x028\x01\x1a9\n" +
@@ -477,15 +611,26 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\"I\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1aR\n" +
+	"\n" +
+	"RolesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.RoleR\x05value:\x028\x01\"\x80\x01\n" +
 	"\rApplyResponse\x128\n" +
-	"\bwarnings\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings2\x9d\x04\n" +
+	"\bwarnings\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings\x125\n" +
+	"\achanges\x18\x02 \x03(\v2\x1b.agentstep.common.v1.ChangeR\achanges\"\x8c\x01\n" +
+	"\x18SuggestReferencesRequest\x12\x1a\n" +
+	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\tR\x04step\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12,\n" +
+	"\x04flow\x18\x04 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow2\xae\x05\n" +
 	"\fAgentService\x12b\n" +
 	"\bRunAgent\x12#.agentstep.agent.v1.RunAgentRequest\x1a\x16.agentstep.runs.v1.Run\"\x19\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/agents:run\x12f\n" +
 	"\aRunFlow\x12\".agentstep.agent.v1.RunFlowRequest\x1a\x16.agentstep.runs.v1.Run\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/flows/{name}:run\x12j\n" +
 	"\tStartFlow\x12\".agentstep.agent.v1.RunFlowRequest\x1a\x16.agentstep.runs.v1.Run\"!\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/flows/{name}:start\x12j\n" +
 	"\tResumeRun\x12$.agentstep.agent.v1.ResumeRunRequest\x1a\x16.agentstep.runs.v1.Run\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/runs/{id}:resume\x12i\n" +
-	"\x05Apply\x12 .agentstep.agent.v1.ApplyRequest\x1a!.agentstep.agent.v1.ApplyResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/config:applyBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x05Apply\x12 .agentstep.agent.v1.ApplyRequest\x1a!.agentstep.agent.v1.ApplyResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/config:apply\x12\x8e\x01\n" +
+	"\x11SuggestReferences\x12,.agentstep.agent.v1.SuggestReferencesRequest\x1a&.agentstep.template.v1.SuggestResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/flows/{name}:suggestBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_agent_proto_rawDescOnce sync.Once
@@ -499,60 +644,75 @@ func file_agentstep_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_agent_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_agentstep_agent_v1_agent_proto_goTypes = []any{
-	(*RunAgentRequest)(nil),  // 0: agentstep.agent.v1.RunAgentRequest
-	(*RunFlowRequest)(nil),   // 1: agentstep.agent.v1.RunFlowRequest
-	(*ResumeRunRequest)(nil), // 2: agentstep.agent.v1.ResumeRunRequest
-	(*ApplyRequest)(nil),     // 3: agentstep.agent.v1.ApplyRequest
-	(*ApplyResponse)(nil),    // 4: agentstep.agent.v1.ApplyResponse
-	nil,                      // 5: agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	nil,                      // 6: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	nil,                      // 7: agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	nil,                      // 8: agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	nil,                      // 9: agentstep.agent.v1.ApplyRequest.ModelsEntry
-	nil,                      // 10: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	nil,                      // 11: agentstep.agent.v1.ApplyRequest.ToolsEntry
-	(*AgentStep)(nil),        // 12: agentstep.agent.v1.AgentStep
-	(*Flow)(nil),             // 13: agentstep.agent.v1.Flow
-	(v1.Decision)(0),         // 14: agentstep.runs.v1.Decision
-	(*v12.Problem)(nil),      // 15: agentstep.common.v1.Problem
-	(*Provider)(nil),         // 16: agentstep.agent.v1.Provider
-	(*v11.Connection)(nil),   // 17: agentstep.tools.v1.Connection
-	(*v11.Tool)(nil),         // 18: agentstep.tools.v1.Tool
-	(*v1.Run)(nil),           // 19: agentstep.runs.v1.Run
+	(*RunAgentRequest)(nil),          // 0: agentstep.agent.v1.RunAgentRequest
+	(*RunFlowRequest)(nil),           // 1: agentstep.agent.v1.RunFlowRequest
+	(*ResumeRunRequest)(nil),         // 2: agentstep.agent.v1.ResumeRunRequest
+	(*ApplyRequest)(nil),             // 3: agentstep.agent.v1.ApplyRequest
+	(*ApplyResponse)(nil),            // 4: agentstep.agent.v1.ApplyResponse
+	(*SuggestReferencesRequest)(nil), // 5: agentstep.agent.v1.SuggestReferencesRequest
+	nil,                              // 6: agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	nil,                              // 7: agentstep.agent.v1.RunAgentRequest.FilesEntry
+	nil,                              // 8: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	nil,                              // 9: agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	nil,                              // 10: agentstep.agent.v1.RunFlowRequest.FilesEntry
+	nil,                              // 11: agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	nil,                              // 12: agentstep.agent.v1.ApplyRequest.ModelsEntry
+	nil,                              // 13: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	nil,                              // 14: agentstep.agent.v1.ApplyRequest.ToolsEntry
+	nil,                              // 15: agentstep.agent.v1.ApplyRequest.RolesEntry
+	(*AgentStep)(nil),                // 16: agentstep.agent.v1.AgentStep
+	(*Flow)(nil),                     // 17: agentstep.agent.v1.Flow
+	(v1.Decision)(0),                 // 18: agentstep.runs.v1.Decision
+	(*v12.Problem)(nil),              // 19: agentstep.common.v1.Problem
+	(*v12.Change)(nil),               // 20: agentstep.common.v1.Change
+	(*Provider)(nil),                 // 21: agentstep.agent.v1.Provider
+	(*v11.Connection)(nil),           // 22: agentstep.tools.v1.Connection
+	(*v11.Tool)(nil),                 // 23: agentstep.tools.v1.Tool
+	(*Role)(nil),                     // 24: agentstep.agent.v1.Role
+	(*v1.Run)(nil),                   // 25: agentstep.runs.v1.Run
+	(*v13.SuggestResponse)(nil),      // 26: agentstep.template.v1.SuggestResponse
 }
 var file_agentstep_agent_v1_agent_proto_depIdxs = []int32{
-	12, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
-	5,  // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	6,  // 2: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	7,  // 3: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	13, // 4: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
-	14, // 5: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
-	8,  // 6: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	9,  // 7: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
-	10, // 8: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	11, // 9: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
-	13, // 10: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
-	15, // 11: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
-	16, // 12: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	17, // 13: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	18, // 14: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	0,  // 15: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
-	1,  // 16: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
-	1,  // 17: agentstep.agent.v1.AgentService.StartFlow:input_type -> agentstep.agent.v1.RunFlowRequest
-	2,  // 18: agentstep.agent.v1.AgentService.ResumeRun:input_type -> agentstep.agent.v1.ResumeRunRequest
-	3,  // 19: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
-	19, // 20: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
-	19, // 21: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
-	19, // 22: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
-	19, // 23: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
-	4,  // 24: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
-	20, // [20:25] is the sub-list for method output_type
-	15, // [15:20] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	16, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
+	6,  // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	7,  // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
+	8,  // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	9,  // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	17, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
+	10, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
+	18, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
+	11, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	12, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
+	13, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	14, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
+	17, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
+	15, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
+	19, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
+	20, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
+	17, // 16: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
+	21, // 17: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	22, // 18: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	23, // 19: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	24, // 20: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
+	0,  // 21: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
+	1,  // 22: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
+	1,  // 23: agentstep.agent.v1.AgentService.StartFlow:input_type -> agentstep.agent.v1.RunFlowRequest
+	2,  // 24: agentstep.agent.v1.AgentService.ResumeRun:input_type -> agentstep.agent.v1.ResumeRunRequest
+	3,  // 25: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
+	5,  // 26: agentstep.agent.v1.AgentService.SuggestReferences:input_type -> agentstep.agent.v1.SuggestReferencesRequest
+	25, // 27: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
+	25, // 28: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
+	25, // 29: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
+	25, // 30: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
+	4,  // 31: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
+	26, // 32: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
+	27, // [27:33] is the sub-list for method output_type
+	21, // [21:27] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_agent_proto_init() }
@@ -568,7 +728,7 @@ func file_agentstep_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_agent_proto_rawDesc), len(file_agentstep_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -9,6 +9,7 @@ package agentv1
 import (
 	context "context"
 	v1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	v11 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -20,11 +21,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AgentService_RunAgent_FullMethodName  = "/agentstep.agent.v1.AgentService/RunAgent"
-	AgentService_RunFlow_FullMethodName   = "/agentstep.agent.v1.AgentService/RunFlow"
-	AgentService_StartFlow_FullMethodName = "/agentstep.agent.v1.AgentService/StartFlow"
-	AgentService_ResumeRun_FullMethodName = "/agentstep.agent.v1.AgentService/ResumeRun"
-	AgentService_Apply_FullMethodName     = "/agentstep.agent.v1.AgentService/Apply"
+	AgentService_RunAgent_FullMethodName          = "/agentstep.agent.v1.AgentService/RunAgent"
+	AgentService_RunFlow_FullMethodName           = "/agentstep.agent.v1.AgentService/RunFlow"
+	AgentService_StartFlow_FullMethodName         = "/agentstep.agent.v1.AgentService/StartFlow"
+	AgentService_ResumeRun_FullMethodName         = "/agentstep.agent.v1.AgentService/ResumeRun"
+	AgentService_Apply_FullMethodName             = "/agentstep.agent.v1.AgentService/Apply"
+	AgentService_SuggestReferences_FullMethodName = "/agentstep.agent.v1.AgentService/SuggestReferences"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -48,6 +50,8 @@ type AgentServiceClient interface {
 	// Validates definitions together, then stores them. Safe to repeat.
 	// Runs under way keep the definitions that they started with.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
+	// Completes a reference in a flow, from its schemas and its latest run.
+	SuggestReferences(ctx context.Context, in *SuggestReferencesRequest, opts ...grpc.CallOption) (*v11.SuggestResponse, error)
 }
 
 type agentServiceClient struct {
@@ -108,6 +112,16 @@ func (c *agentServiceClient) Apply(ctx context.Context, in *ApplyRequest, opts .
 	return out, nil
 }
 
+func (c *agentServiceClient) SuggestReferences(ctx context.Context, in *SuggestReferencesRequest, opts ...grpc.CallOption) (*v11.SuggestResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v11.SuggestResponse)
+	err := c.cc.Invoke(ctx, AgentService_SuggestReferences_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -129,6 +143,8 @@ type AgentServiceServer interface {
 	// Validates definitions together, then stores them. Safe to repeat.
 	// Runs under way keep the definitions that they started with.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
+	// Completes a reference in a flow, from its schemas and its latest run.
+	SuggestReferences(context.Context, *SuggestReferencesRequest) (*v11.SuggestResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -153,6 +169,9 @@ func (UnimplementedAgentServiceServer) ResumeRun(context.Context, *ResumeRunRequ
 }
 func (UnimplementedAgentServiceServer) Apply(context.Context, *ApplyRequest) (*ApplyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Apply not implemented")
+}
+func (UnimplementedAgentServiceServer) SuggestReferences(context.Context, *SuggestReferencesRequest) (*v11.SuggestResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SuggestReferences not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -265,6 +284,24 @@ func _AgentService_Apply_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_SuggestReferences_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuggestReferencesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).SuggestReferences(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_SuggestReferences_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).SuggestReferences(ctx, req.(*SuggestReferencesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -291,6 +328,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Apply",
 			Handler:    _AgentService_Apply_Handler,
+		},
+		{
+			MethodName: "SuggestReferences",
+			Handler:    _AgentService_SuggestReferences_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

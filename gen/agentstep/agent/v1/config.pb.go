@@ -35,7 +35,9 @@ type ConfigFile struct {
 	// Tools by name.
 	Tools map[string]*v1.Tool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Flow files, as paths or globs relative to this file.
-	Flows         []string `protobuf:"bytes,5,rep,name=flows,proto3" json:"flows,omitempty"`
+	Flows []string `protobuf:"bytes,5,rep,name=flows,proto3" json:"flows,omitempty"`
+	// Roles by name.
+	Roles         map[string]*Role `protobuf:"bytes,6,rep,name=roles,proto3" json:"roles,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -105,18 +107,26 @@ func (x *ConfigFile) GetFlows() []string {
 	return nil
 }
 
+func (x *ConfigFile) GetRoles() map[string]*Role {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_config_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1fagentstep/agent/v1/config.proto\x12\x12agentstep.agent.v1\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\x92\x05\n" +
+	"\x1fagentstep/agent/v1/config.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\xa7\x06\n" +
 	"\n" +
 	"ConfigFile\x12K\n" +
 	"\tproviders\x18\x01 \x03(\v2-.agentstep.agent.v1.ConfigFile.ProvidersEntryR\tproviders\x12B\n" +
 	"\x06models\x18\x02 \x03(\v2*.agentstep.agent.v1.ConfigFile.ModelsEntryR\x06models\x12Q\n" +
 	"\vconnections\x18\x03 \x03(\v2/.agentstep.agent.v1.ConfigFile.ConnectionsEntryR\vconnections\x12?\n" +
 	"\x05tools\x18\x04 \x03(\v2).agentstep.agent.v1.ConfigFile.ToolsEntryR\x05tools\x12\x14\n" +
-	"\x05flows\x18\x05 \x03(\tR\x05flows\x1aZ\n" +
+	"\x05flows\x18\x05 \x03(\tR\x05flows\x12?\n" +
+	"\x05roles\x18\x06 \x03(\v2).agentstep.agent.v1.ConfigFile.RolesEntryR\x05roles\x1aZ\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.ProviderR\x05value:\x028\x01\x1a9\n" +
@@ -129,7 +139,11 @@ const file_agentstep_agent_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01BCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1aR\n" +
+	"\n" +
+	"RolesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.RoleR\x05value:\x028\x01BCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_config_proto_rawDescOnce sync.Once
@@ -143,30 +157,34 @@ func file_agentstep_agent_v1_config_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_config_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_agentstep_agent_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_agentstep_agent_v1_config_proto_goTypes = []any{
 	(*ConfigFile)(nil),    // 0: agentstep.agent.v1.ConfigFile
 	nil,                   // 1: agentstep.agent.v1.ConfigFile.ProvidersEntry
 	nil,                   // 2: agentstep.agent.v1.ConfigFile.ModelsEntry
 	nil,                   // 3: agentstep.agent.v1.ConfigFile.ConnectionsEntry
 	nil,                   // 4: agentstep.agent.v1.ConfigFile.ToolsEntry
-	(*Provider)(nil),      // 5: agentstep.agent.v1.Provider
-	(*v1.Connection)(nil), // 6: agentstep.tools.v1.Connection
-	(*v1.Tool)(nil),       // 7: agentstep.tools.v1.Tool
+	nil,                   // 5: agentstep.agent.v1.ConfigFile.RolesEntry
+	(*Provider)(nil),      // 6: agentstep.agent.v1.Provider
+	(*v1.Connection)(nil), // 7: agentstep.tools.v1.Connection
+	(*v1.Tool)(nil),       // 8: agentstep.tools.v1.Tool
+	(*Role)(nil),          // 9: agentstep.agent.v1.Role
 }
 var file_agentstep_agent_v1_config_proto_depIdxs = []int32{
 	1, // 0: agentstep.agent.v1.ConfigFile.providers:type_name -> agentstep.agent.v1.ConfigFile.ProvidersEntry
 	2, // 1: agentstep.agent.v1.ConfigFile.models:type_name -> agentstep.agent.v1.ConfigFile.ModelsEntry
 	3, // 2: agentstep.agent.v1.ConfigFile.connections:type_name -> agentstep.agent.v1.ConfigFile.ConnectionsEntry
 	4, // 3: agentstep.agent.v1.ConfigFile.tools:type_name -> agentstep.agent.v1.ConfigFile.ToolsEntry
-	5, // 4: agentstep.agent.v1.ConfigFile.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	6, // 5: agentstep.agent.v1.ConfigFile.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	7, // 6: agentstep.agent.v1.ConfigFile.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	5, // 4: agentstep.agent.v1.ConfigFile.roles:type_name -> agentstep.agent.v1.ConfigFile.RolesEntry
+	6, // 5: agentstep.agent.v1.ConfigFile.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	7, // 6: agentstep.agent.v1.ConfigFile.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	8, // 7: agentstep.agent.v1.ConfigFile.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	9, // 8: agentstep.agent.v1.ConfigFile.RolesEntry.value:type_name -> agentstep.agent.v1.Role
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_config_proto_init() }
@@ -174,6 +192,7 @@ func file_agentstep_agent_v1_config_proto_init() {
 	if File_agentstep_agent_v1_config_proto != nil {
 		return
 	}
+	file_agentstep_agent_v1_flow_proto_init()
 	file_agentstep_agent_v1_provider_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -181,7 +200,7 @@ func file_agentstep_agent_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_config_proto_rawDesc), len(file_agentstep_agent_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -142,7 +143,13 @@ type Flow struct {
 	// The steps.
 	Steps []*Step `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
 	// The run's output, with references in its strings. Default: the last step's output.
-	Output        string `protobuf:"bytes,5,opt,name=output,proto3" json:"output,omitempty"`
+	Output string `protobuf:"bytes,5,opt,name=output,proto3" json:"output,omitempty"`
+	// Caps what a whole run may spend on models.
+	Budget *Budget `protobuf:"bytes,6,opt,name=budget,proto3" json:"budget,omitempty"`
+	// Output only: the stored version, from 1.
+	Version int32 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only: when that version was saved.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +217,27 @@ func (x *Flow) GetOutput() string {
 		return x.Output
 	}
 	return ""
+}
+
+func (x *Flow) GetBudget() *Budget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *Flow) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Flow) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
 }
 
 // One step of a flow.
@@ -315,9 +343,9 @@ type AgentStep struct {
 	// A model role, a provider's name, or the id of a model that a provider serves.
 	// Default: the role `chat`, or the only provider.
 	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	// Narrows `model` to a provider: its name, its numeric id or its type.
+	// Narrows `model` to a provider or router: its name, its numeric id or its type.
 	Provider string `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
-	// Standing instructions, added after the built-in ones. A template.
+	// Standing instructions, added after the built-in ones and the role's. A template.
 	SystemPrompt string `protobuf:"bytes,3,opt,name=system_prompt,json=systemPrompt,proto3" json:"system_prompt,omitempty"`
 	// The task. A template. A step needs this, `systemPrompt` or both.
 	Prompt string `protobuf:"bytes,4,opt,name=prompt,proto3" json:"prompt,omitempty"`
@@ -327,7 +355,8 @@ type AgentStep struct {
 	// Connection names by service; the names are templates. They override the run's.
 	// Other services use their default.
 	Connections map[string]string `protobuf:"bytes,6,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// A JSON Schema, with an object at its root, that the answer is checked against.
+	// What the answer is checked against: a JSON Schema with an object at its root, a list
+	// of agentstep.template.v1.Field, a string that holds either, or one reference to either.
 	OutputSchema string `protobuf:"bytes,7,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	// The most model calls, repairs included. No tool runs in the last. Default 10.
 	MaxIterations *int32 `protobuf:"varint,8,opt,name=max_iterations,json=maxIterations,proto3,oneof" json:"max_iterations,omitempty"`
@@ -345,8 +374,16 @@ type AgentStep struct {
 	MaxResultBytes *int32 `protobuf:"varint,14,opt,name=max_result_bytes,json=maxResultBytes,proto3,oneof" json:"max_result_bytes,omitempty"`
 	// How much of all tool results together the model sees. Default 524,288.
 	MaxTotalResultBytes *int32 `protobuf:"varint,15,opt,name=max_total_result_bytes,json=maxTotalResultBytes,proto3,oneof" json:"max_total_result_bytes,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// A stored role: `ap-clerk@2`, or `ap-clerk` for the latest version when the run starts.
+	Role string `protobuf:"bytes,16,opt,name=role,proto3" json:"role,omitempty"`
+	// Data for the prompts. What neither prompt mentions is appended under "Input Data".
+	Inputs []*StepInput `protobuf:"bytes,17,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// PDFs, images and text files for the model to read.
+	Documents []*Document `protobuf:"bytes,18,rep,name=documents,proto3" json:"documents,omitempty"`
+	// Caps what this step may spend on models.
+	Budget        *Budget `protobuf:"bytes,19,opt,name=budget,proto3" json:"budget,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentStep) Reset() {
@@ -484,6 +521,418 @@ func (x *AgentStep) GetMaxTotalResultBytes() int32 {
 	return 0
 }
 
+func (x *AgentStep) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *AgentStep) GetInputs() []*StepInput {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *AgentStep) GetDocuments() []*Document {
+	if x != nil {
+		return x.Documents
+	}
+	return nil
+}
+
+func (x *AgentStep) GetBudget() *Budget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+// Named data for an agent step, fetched as the step starts. Inputs cannot refer to each other.
+type StepInput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Prompts and documents refer to it as `{{name}}`.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where the data comes from.
+	//
+	// Types that are valid to be assigned to Source:
+	//
+	//	*StepInput_Value
+	//	*StepInput_File
+	//	*StepInput_Tool
+	Source isStepInput_Source `protobuf_oneof:"source"`
+	// A JSONPath (RFC 9535) that picks a part of the data.
+	OutputFilter  string `protobuf:"bytes,5,opt,name=output_filter,json=outputFilter,proto3" json:"output_filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepInput) Reset() {
+	*x = StepInput{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepInput) ProtoMessage() {}
+
+func (x *StepInput) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepInput.ProtoReflect.Descriptor instead.
+func (*StepInput) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StepInput) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StepInput) GetSource() isStepInput_Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *StepInput) GetValue() string {
+	if x != nil {
+		if x, ok := x.Source.(*StepInput_Value); ok {
+			return x.Value
+		}
+	}
+	return ""
+}
+
+func (x *StepInput) GetFile() string {
+	if x != nil {
+		if x, ok := x.Source.(*StepInput_File); ok {
+			return x.File
+		}
+	}
+	return ""
+}
+
+func (x *StepInput) GetTool() *ToolStep {
+	if x != nil {
+		if x, ok := x.Source.(*StepInput_Tool); ok {
+			return x.Tool
+		}
+	}
+	return nil
+}
+
+func (x *StepInput) GetOutputFilter() string {
+	if x != nil {
+		return x.OutputFilter
+	}
+	return ""
+}
+
+type isStepInput_Source interface {
+	isStepInput_Source()
+}
+
+type StepInput_Value struct {
+	// A value, with references in its strings.
+	Value string `protobuf:"bytes,2,opt,name=value,proto3,oneof"`
+}
+
+type StepInput_File struct {
+	// A stored file's id; a template. JSON and text go in the prompt, and a PDF or an
+	// image is attached as a document.
+	File string `protobuf:"bytes,3,opt,name=file,proto3,oneof"`
+}
+
+type StepInput_Tool struct {
+	// A tool's result. If the call fails, so does the step. The model is not offered the tool.
+	Tool *ToolStep `protobuf:"bytes,4,opt,name=tool,proto3,oneof"`
+}
+
+func (*StepInput_Value) isStepInput_Source() {}
+
+func (*StepInput_File) isStepInput_Source() {}
+
+func (*StepInput_Tool) isStepInput_Source() {}
+
+// A document for the model. Every field is a template. A source that is one reference to
+// a list attaches each of its items.
+type Document struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the bytes are.
+	//
+	// Types that are valid to be assigned to Source:
+	//
+	//	*Document_Url
+	//	*Document_Content
+	//	*Document_File
+	Source isDocument_Source `protobuf_oneof:"source"`
+	// The media type, such as `application/pdf`. Default: by the content, or the URL's extension.
+	MimeType string `protobuf:"bytes,4,opt,name=mime_type,json=mimeType,proto3" json:"mime_type,omitempty"`
+	// The name that the model sees.
+	Name          string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Document) Reset() {
+	*x = Document{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Document) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Document) ProtoMessage() {}
+
+func (x *Document) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Document.ProtoReflect.Descriptor instead.
+func (*Document) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Document) GetSource() isDocument_Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Document) GetUrl() string {
+	if x != nil {
+		if x, ok := x.Source.(*Document_Url); ok {
+			return x.Url
+		}
+	}
+	return ""
+}
+
+func (x *Document) GetContent() string {
+	if x != nil {
+		if x, ok := x.Source.(*Document_Content); ok {
+			return x.Content
+		}
+	}
+	return ""
+}
+
+func (x *Document) GetFile() string {
+	if x != nil {
+		if x, ok := x.Source.(*Document_File); ok {
+			return x.File
+		}
+	}
+	return ""
+}
+
+func (x *Document) GetMimeType() string {
+	if x != nil {
+		return x.MimeType
+	}
+	return ""
+}
+
+func (x *Document) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type isDocument_Source interface {
+	isDocument_Source()
+}
+
+type Document_Url struct {
+	// An http, https or data URL. The provider fetches it if it can; otherwise agentstep
+	// does, from public addresses only. A stored file's id or link works here too.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3,oneof"`
+}
+
+type Document_Content struct {
+	// The bytes in base64.
+	Content string `protobuf:"bytes,2,opt,name=content,proto3,oneof"`
+}
+
+type Document_File struct {
+	// A stored file's id.
+	File string `protobuf:"bytes,3,opt,name=file,proto3,oneof"`
+}
+
+func (*Document_Url) isDocument_Source() {}
+
+func (*Document_Content) isDocument_Source() {}
+
+func (*Document_File) isDocument_Source() {}
+
+// A cap on model calls, checked before each. The call that passes it is the last.
+type Budget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// US dollars. Every model under this cap needs a known price.
+	Usd *float64 `protobuf:"fixed64,1,opt,name=usd,proto3,oneof" json:"usd,omitempty"`
+	// Input and output tokens together, cached ones included.
+	Tokens        *int32 `protobuf:"varint,2,opt,name=tokens,proto3,oneof" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Budget) GetUsd() float64 {
+	if x != nil && x.Usd != nil {
+		return *x.Usd
+	}
+	return 0
+}
+
+func (x *Budget) GetTokens() int32 {
+	if x != nil && x.Tokens != nil {
+		return *x.Tokens
+	}
+	return 0
+}
+
+// Standing instructions that many steps share.
+type Role struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name. In a map of roles, the key gives it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What it is for. The model does not see this.
+	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// Plain text, not a template.
+	Instructions string `protobuf:"bytes,3,opt,name=instructions,proto3" json:"instructions,omitempty"`
+	// Output only: the stored version, from 1.
+	Version int32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only: when that version was saved.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Role) Reset() {
+	*x = Role{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Role) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Role) ProtoMessage() {}
+
+func (x *Role) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Role.ProtoReflect.Descriptor instead.
+func (*Role) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Role) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Role) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Role) GetInstructions() string {
+	if x != nil {
+		return x.Instructions
+	}
+	return ""
+}
+
+func (x *Role) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Role) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
 // One tool call. Its output is the tool's result; if the call fails, so does the step.
 type ToolStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -499,7 +948,7 @@ type ToolStep struct {
 
 func (x *ToolStep) Reset() {
 	*x = ToolStep{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +960,7 @@ func (x *ToolStep) String() string {
 func (*ToolStep) ProtoMessage() {}
 
 func (x *ToolStep) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +973,7 @@ func (x *ToolStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolStep.ProtoReflect.Descriptor instead.
 func (*ToolStep) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ToolStep) GetName() string {
@@ -569,19 +1018,21 @@ type AgentOutput struct {
 	LatencyMs int32 `protobuf:"varint,8,opt,name=latency_ms,json=latencyMs,proto3" json:"latency_ms,omitempty"`
 	// The model that answered.
 	Model string `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
-	// The provider's name.
+	// The name of the provider that answered.
 	Provider string `protobuf:"bytes,10,opt,name=provider,proto3" json:"provider,omitempty"`
 	// The same for every run of this step, until its definition changes.
 	AgentId string `protobuf:"bytes,11,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// What a careful reader should know: repairs, cut results, a forced answer.
-	Warnings      []string `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The role, with the version that was used: `ap-clerk@2`.
+	Role          *string `protobuf:"bytes,13,opt,name=role,proto3,oneof" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentOutput) Reset() {
 	*x = AgentOutput{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +1044,7 @@ func (x *AgentOutput) String() string {
 func (*AgentOutput) ProtoMessage() {}
 
 func (x *AgentOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +1057,7 @@ func (x *AgentOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutput.ProtoReflect.Descriptor instead.
 func (*AgentOutput) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AgentOutput) GetContent() string {
@@ -693,6 +1144,13 @@ func (x *AgentOutput) GetWarnings() []string {
 	return nil
 }
 
+func (x *AgentOutput) GetRole() string {
+	if x != nil && x.Role != nil {
+		return *x.Role
+	}
+	return ""
+}
+
 // One tool call of an agent step.
 type ToolUse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -708,7 +1166,7 @@ type ToolUse struct {
 
 func (x *ToolUse) Reset() {
 	*x = ToolUse{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +1178,7 @@ func (x *ToolUse) String() string {
 func (*ToolUse) ProtoMessage() {}
 
 func (x *ToolUse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +1191,7 @@ func (x *ToolUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolUse.ProtoReflect.Descriptor instead.
 func (*ToolUse) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ToolUse) GetRound() int32 {
@@ -761,18 +1219,23 @@ var File_agentstep_agent_v1_flow_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\"\xcd\x01\n" +
+	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x02\n" +
 	"\x04Flow\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12'\n" +
 	"\finput_schema\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\vinputSchema\x12;\n" +
 	"\x05steps\x18\x04 \x03(\v2\x18.agentstep.agent.v1.StepB\v\xbaH\b\x92\x01\x05\b\x01\x10\xe8\aR\x05steps\x12\x1c\n" +
-	"\x06output\x18\x05 \x01(\tB\x04\x80\x80\x19\x01R\x06output\"\xa1\x01\n" +
+	"\x06output\x18\x05 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x122\n" +
+	"\x06budget\x18\x06 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x12\x18\n" +
+	"\aversion\x18\a \x01(\x05R\aversion\x12;\n" +
+	"\vcreate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\xa1\x01\n" +
 	"\x04Step\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x125\n" +
 	"\x05agent\x18\x02 \x01(\v2\x1d.agentstep.agent.v1.AgentStepH\x00R\x05agent\x122\n" +
 	"\x04tool\x18\x03 \x01(\v2\x1c.agentstep.agent.v1.ToolStepH\x00R\x04toolB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xf0\b\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xbf\n" +
+	"\n" +
 	"\tAgentStep\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
 	"\bprovider\x18\x02 \x01(\tB\x04\x88\x80\x19\x01R\bprovider\x12#\n" +
@@ -780,7 +1243,7 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x06prompt\x18\x04 \x01(\tR\x06prompt\x12\x1f\n" +
 	"\x05tools\x18\x05 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x05tools\x12P\n" +
 	"\vconnections\x18\x06 \x03(\v2..agentstep.agent.v1.AgentStep.ConnectionsEntryR\vconnections\x12)\n" +
-	"\routput_schema\x18\a \x01(\tB\x04\x80\x80\x19\x02R\foutputSchema\x125\n" +
+	"\routput_schema\x18\a \x01(\tB\x04\x80\x80\x19\x01R\foutputSchema\x125\n" +
 	"\x0emax_iterations\x18\b \x01(\x05B\t\xbaH\x06\x1a\x04\x182(\x01H\x00R\rmaxIterations\x88\x01\x01\x12>\n" +
 	"\vtemperature\x18\t \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00\x00@)\x00\x00\x00\x00\x00\x00\x00\x00H\x01R\vtemperature\x88\x01\x01\x12/\n" +
 	"\n" +
@@ -794,7 +1257,11 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x10max_result_bytes\x18\x0e \x01(\x05B\r\xbaH\n" +
 	"\x1a\b\x18\x80\x80\x80\b(\x80\bH\x04R\x0emaxResultBytes\x88\x01\x01\x12G\n" +
 	"\x16max_total_result_bytes\x18\x0f \x01(\x05B\r\xbaH\n" +
-	"\x1a\b\x18\x80\x80\x80\b(\x80\bH\x05R\x13maxTotalResultBytes\x88\x01\x01\x1a>\n" +
+	"\x1a\b\x18\x80\x80\x80\b(\x80\bH\x05R\x13maxTotalResultBytes\x88\x01\x01\x12\x12\n" +
+	"\x04role\x18\x10 \x01(\tR\x04role\x12?\n" +
+	"\x06inputs\x18\x11 \x03(\v2\x1d.agentstep.agent.v1.StepInputB\b\xbaH\x05\x92\x01\x02\x10dR\x06inputs\x12D\n" +
+	"\tdocuments\x18\x12 \x03(\v2\x1c.agentstep.agent.v1.DocumentB\b\xbaH\x05\x92\x01\x02\x10dR\tdocuments\x122\n" +
+	"\x06budget\x18\x13 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -811,14 +1278,40 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\v_max_tokensB\r\n" +
 	"\v_timeout_msB\x13\n" +
 	"\x11_max_result_bytesB\x19\n" +
-	"\x17_max_total_result_bytes\"\xd1\x01\n" +
+	"\x17_max_total_result_bytes\"\xca\x01\n" +
+	"\tStepInput\x12\x1f\n" +
+	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x12\x1c\n" +
+	"\x05value\x18\x02 \x01(\tB\x04\x80\x80\x19\x01H\x00R\x05value\x12\x14\n" +
+	"\x04file\x18\x03 \x01(\tH\x00R\x04file\x122\n" +
+	"\x04tool\x18\x04 \x01(\v2\x1c.agentstep.agent.v1.ToolStepH\x00R\x04tool\x12#\n" +
+	"\routput_filter\x18\x05 \x01(\tR\foutputFilterB\x0f\n" +
+	"\x06source\x12\x05\xbaH\x02\b\x01\"\x92\x01\n" +
+	"\bDocument\x12\x12\n" +
+	"\x03url\x18\x01 \x01(\tH\x00R\x03url\x12\x1a\n" +
+	"\acontent\x18\x02 \x01(\tH\x00R\acontent\x12\x14\n" +
+	"\x04file\x18\x03 \x01(\tH\x00R\x04file\x12\x1b\n" +
+	"\tmime_type\x18\x04 \x01(\tR\bmimeType\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04nameB\x0f\n" +
+	"\x06source\x12\x05\xbaH\x02\b\x01\"q\n" +
+	"\x06Budget\x12.\n" +
+	"\x03usd\x18\x01 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x80\x84.A!\x00\x00\x00\x00\x00\x00\x00\x00H\x00R\x03usd\x88\x01\x01\x12$\n" +
+	"\x06tokens\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01H\x01R\x06tokens\x88\x01\x01B\x06\n" +
+	"\x04_usdB\t\n" +
+	"\a_tokens\"\xc9\x01\n" +
+	"\x04Role\x12\x1c\n" +
+	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
+	"\finstructions\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\finstructions\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x05R\aversion\x12;\n" +
+	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\xd1\x01\n" +
 	"\bToolStep\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x18\n" +
 	"\x04args\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x04args\x12O\n" +
 	"\vconnections\x18\x03 \x03(\v2-.agentstep.agent.v1.ToolStep.ConnectionsEntryR\vconnections\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xca\x03\n" +
 	"\vAgentOutput\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\tR\acontent\x12$\n" +
 	"\n" +
@@ -837,7 +1330,9 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\bprovider\x18\n" +
 	" \x01(\tR\bprovider\x12\x19\n" +
 	"\bagent_id\x18\v \x01(\tR\aagentId\x12\x1a\n" +
-	"\bwarnings\x18\f \x03(\tR\bwarnings\"X\n" +
+	"\bwarnings\x18\f \x03(\tR\bwarnings\x12\x17\n" +
+	"\x04role\x18\r \x01(\tH\x00R\x04role\x88\x01\x01B\a\n" +
+	"\x05_role\"X\n" +
 	"\aToolUse\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\x05R\x05round\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x19\n" +
@@ -857,37 +1352,49 @@ func file_agentstep_agent_v1_flow_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_agent_v1_flow_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_agent_v1_flow_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_agentstep_agent_v1_flow_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_agentstep_agent_v1_flow_proto_goTypes = []any{
-	(AgentStep_OnLimit)(0),   // 0: agentstep.agent.v1.AgentStep.OnLimit
-	(AgentStep_OnMissing)(0), // 1: agentstep.agent.v1.AgentStep.OnMissing
-	(*Flow)(nil),             // 2: agentstep.agent.v1.Flow
-	(*Step)(nil),             // 3: agentstep.agent.v1.Step
-	(*AgentStep)(nil),        // 4: agentstep.agent.v1.AgentStep
-	(*ToolStep)(nil),         // 5: agentstep.agent.v1.ToolStep
-	(*AgentOutput)(nil),      // 6: agentstep.agent.v1.AgentOutput
-	(*ToolUse)(nil),          // 7: agentstep.agent.v1.ToolUse
-	nil,                      // 8: agentstep.agent.v1.AgentStep.ConnectionsEntry
-	nil,                      // 9: agentstep.agent.v1.ToolStep.ConnectionsEntry
-	(*v1.Usage)(nil),         // 10: agentstep.runs.v1.Usage
-	(*v1.Cost)(nil),          // 11: agentstep.runs.v1.Cost
+	(AgentStep_OnLimit)(0),        // 0: agentstep.agent.v1.AgentStep.OnLimit
+	(AgentStep_OnMissing)(0),      // 1: agentstep.agent.v1.AgentStep.OnMissing
+	(*Flow)(nil),                  // 2: agentstep.agent.v1.Flow
+	(*Step)(nil),                  // 3: agentstep.agent.v1.Step
+	(*AgentStep)(nil),             // 4: agentstep.agent.v1.AgentStep
+	(*StepInput)(nil),             // 5: agentstep.agent.v1.StepInput
+	(*Document)(nil),              // 6: agentstep.agent.v1.Document
+	(*Budget)(nil),                // 7: agentstep.agent.v1.Budget
+	(*Role)(nil),                  // 8: agentstep.agent.v1.Role
+	(*ToolStep)(nil),              // 9: agentstep.agent.v1.ToolStep
+	(*AgentOutput)(nil),           // 10: agentstep.agent.v1.AgentOutput
+	(*ToolUse)(nil),               // 11: agentstep.agent.v1.ToolUse
+	nil,                           // 12: agentstep.agent.v1.AgentStep.ConnectionsEntry
+	nil,                           // 13: agentstep.agent.v1.ToolStep.ConnectionsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*v1.Usage)(nil),              // 15: agentstep.runs.v1.Usage
+	(*v1.Cost)(nil),               // 16: agentstep.runs.v1.Cost
 }
 var file_agentstep_agent_v1_flow_proto_depIdxs = []int32{
 	3,  // 0: agentstep.agent.v1.Flow.steps:type_name -> agentstep.agent.v1.Step
-	4,  // 1: agentstep.agent.v1.Step.agent:type_name -> agentstep.agent.v1.AgentStep
-	5,  // 2: agentstep.agent.v1.Step.tool:type_name -> agentstep.agent.v1.ToolStep
-	8,  // 3: agentstep.agent.v1.AgentStep.connections:type_name -> agentstep.agent.v1.AgentStep.ConnectionsEntry
-	0,  // 4: agentstep.agent.v1.AgentStep.on_limit:type_name -> agentstep.agent.v1.AgentStep.OnLimit
-	1,  // 5: agentstep.agent.v1.AgentStep.on_missing:type_name -> agentstep.agent.v1.AgentStep.OnMissing
-	9,  // 6: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
-	7,  // 7: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
-	10, // 8: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
-	11, // 9: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 1: agentstep.agent.v1.Flow.budget:type_name -> agentstep.agent.v1.Budget
+	14, // 2: agentstep.agent.v1.Flow.create_time:type_name -> google.protobuf.Timestamp
+	4,  // 3: agentstep.agent.v1.Step.agent:type_name -> agentstep.agent.v1.AgentStep
+	9,  // 4: agentstep.agent.v1.Step.tool:type_name -> agentstep.agent.v1.ToolStep
+	12, // 5: agentstep.agent.v1.AgentStep.connections:type_name -> agentstep.agent.v1.AgentStep.ConnectionsEntry
+	0,  // 6: agentstep.agent.v1.AgentStep.on_limit:type_name -> agentstep.agent.v1.AgentStep.OnLimit
+	1,  // 7: agentstep.agent.v1.AgentStep.on_missing:type_name -> agentstep.agent.v1.AgentStep.OnMissing
+	5,  // 8: agentstep.agent.v1.AgentStep.inputs:type_name -> agentstep.agent.v1.StepInput
+	6,  // 9: agentstep.agent.v1.AgentStep.documents:type_name -> agentstep.agent.v1.Document
+	7,  // 10: agentstep.agent.v1.AgentStep.budget:type_name -> agentstep.agent.v1.Budget
+	9,  // 11: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
+	14, // 12: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
+	13, // 13: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
+	11, // 14: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
+	15, // 15: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
+	16, // 16: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_flow_proto_init() }
@@ -900,14 +1407,26 @@ func file_agentstep_agent_v1_flow_proto_init() {
 		(*Step_Tool)(nil),
 	}
 	file_agentstep_agent_v1_flow_proto_msgTypes[2].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[3].OneofWrappers = []any{
+		(*StepInput_Value)(nil),
+		(*StepInput_File)(nil),
+		(*StepInput_Tool)(nil),
+	}
+	file_agentstep_agent_v1_flow_proto_msgTypes[4].OneofWrappers = []any{
+		(*Document_Url)(nil),
+		(*Document_Content)(nil),
+		(*Document_File)(nil),
+	}
 	file_agentstep_agent_v1_flow_proto_msgTypes[5].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[8].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_flow_proto_rawDesc), len(file_agentstep_agent_v1_flow_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   8,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

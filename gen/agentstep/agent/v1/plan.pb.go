@@ -32,7 +32,9 @@ type Plan struct {
 	// The providers that the steps use, by name.
 	Providers map[string]*Provider `protobuf:"bytes,3,rep,name=providers,proto3" json:"providers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The tools that the steps use, by name.
-	Tools         map[string]*v1.Tool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Tools map[string]*v1.Tool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The names of the caller's own steps that a single agent step needs to be parsed.
+	OuterSteps    []string `protobuf:"bytes,5,rep,name=outer_steps,json=outerSteps,proto3" json:"outer_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,13 +97,24 @@ func (x *Plan) GetTools() map[string]*v1.Tool {
 	return nil
 }
 
+func (x *Plan) GetOuterSteps() []string {
+	if x != nil {
+		return x.OuterSteps
+	}
+	return nil
+}
+
 // What one step's names and patterns stood for.
 type StepPlan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The provider of an agent step.
+	// The first provider of an agent step.
 	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
-	// The tools, in the order that they are offered.
-	Tools         []string `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The tools that an agent step offers, in order.
+	Tools []string `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The providers to fail over to, in order.
+	Fallbacks []string `protobuf:"bytes,3,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	// The role of an agent step.
+	Role          *Role `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,26 +163,44 @@ func (x *StepPlan) GetTools() []string {
 	return nil
 }
 
+func (x *StepPlan) GetFallbacks() []string {
+	if x != nil {
+		return x.Fallbacks
+	}
+	return nil
+}
+
+func (x *StepPlan) GetRole() *Role {
+	if x != nil {
+		return x.Role
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_plan_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\x9a\x03\n" +
+	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\xbb\x03\n" +
 	"\x04Plan\x12,\n" +
 	"\x04flow\x18\x01 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x122\n" +
 	"\x05steps\x18\x02 \x03(\v2\x1c.agentstep.agent.v1.StepPlanR\x05steps\x12E\n" +
 	"\tproviders\x18\x03 \x03(\v2'.agentstep.agent.v1.Plan.ProvidersEntryR\tproviders\x129\n" +
-	"\x05tools\x18\x04 \x03(\v2#.agentstep.agent.v1.Plan.ToolsEntryR\x05tools\x1aZ\n" +
+	"\x05tools\x18\x04 \x03(\v2#.agentstep.agent.v1.Plan.ToolsEntryR\x05tools\x12\x1f\n" +
+	"\vouter_steps\x18\x05 \x03(\tR\n" +
+	"outerSteps\x1aZ\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.ProviderR\x05value:\x028\x01\x1aR\n" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\"<\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\"\x88\x01\n" +
 	"\bStepPlan\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x14\n" +
-	"\x05tools\x18\x02 \x03(\tR\x05toolsBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x05tools\x18\x02 \x03(\tR\x05tools\x12\x1c\n" +
+	"\tfallbacks\x18\x03 \x03(\tR\tfallbacks\x12,\n" +
+	"\x04role\x18\x04 \x01(\v2\x18.agentstep.agent.v1.RoleR\x04roleBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_plan_proto_rawDescOnce sync.Once
@@ -190,21 +221,23 @@ var file_agentstep_agent_v1_plan_proto_goTypes = []any{
 	nil,              // 2: agentstep.agent.v1.Plan.ProvidersEntry
 	nil,              // 3: agentstep.agent.v1.Plan.ToolsEntry
 	(*Flow)(nil),     // 4: agentstep.agent.v1.Flow
-	(*Provider)(nil), // 5: agentstep.agent.v1.Provider
-	(*v1.Tool)(nil),  // 6: agentstep.tools.v1.Tool
+	(*Role)(nil),     // 5: agentstep.agent.v1.Role
+	(*Provider)(nil), // 6: agentstep.agent.v1.Provider
+	(*v1.Tool)(nil),  // 7: agentstep.tools.v1.Tool
 }
 var file_agentstep_agent_v1_plan_proto_depIdxs = []int32{
 	4, // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
 	1, // 1: agentstep.agent.v1.Plan.steps:type_name -> agentstep.agent.v1.StepPlan
 	2, // 2: agentstep.agent.v1.Plan.providers:type_name -> agentstep.agent.v1.Plan.ProvidersEntry
 	3, // 3: agentstep.agent.v1.Plan.tools:type_name -> agentstep.agent.v1.Plan.ToolsEntry
-	5, // 4: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	6, // 5: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 4: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
+	6, // 5: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	7, // 6: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_plan_proto_init() }

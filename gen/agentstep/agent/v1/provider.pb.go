@@ -11,6 +11,7 @@ import (
 	_ "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -33,10 +34,14 @@ const (
 	Provider_TYPE_ANTHROPIC Provider_Type = 1
 	// OpenAI Responses.
 	Provider_TYPE_OPENAI Provider_Type = 2
-	// Chat Completions: Qwen, Ollama, vLLM, llama.cpp, OpenRouter, Gemini and others.
+	// Chat Completions: Ollama, vLLM, llama.cpp, OpenRouter, Gemini and others.
 	Provider_TYPE_OPENAI_COMPATIBLE Provider_Type = 3
 	// No model: replies come from `script`. For testing flows.
 	Provider_TYPE_SCRIPTED Provider_Type = 4
+	// Chat Completions at Alibaba Cloud Model Studio (DashScope).
+	Provider_TYPE_QWEN Provider_Type = 5
+	// No model of its own: each call goes to the first of `providers` that can take it.
+	Provider_TYPE_ROUTER Provider_Type = 6
 )
 
 // Enum value maps for Provider_Type.
@@ -47,6 +52,8 @@ var (
 		2: "TYPE_OPENAI",
 		3: "TYPE_OPENAI_COMPATIBLE",
 		4: "TYPE_SCRIPTED",
+		5: "TYPE_QWEN",
+		6: "TYPE_ROUTER",
 	}
 	Provider_Type_value = map[string]int32{
 		"TYPE_UNSPECIFIED":       0,
@@ -54,6 +61,8 @@ var (
 		"TYPE_OPENAI":            2,
 		"TYPE_OPENAI_COMPATIBLE": 3,
 		"TYPE_SCRIPTED":          4,
+		"TYPE_QWEN":              5,
+		"TYPE_ROUTER":            6,
 	}
 )
 
@@ -138,7 +147,7 @@ func (x Capabilities_StructuredOutput) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Capabilities_StructuredOutput.Descriptor instead.
 func (Capabilities_StructuredOutput) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{2, 0}
+	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // The subset of JSON Schema that the provider can enforce.
@@ -195,15 +204,16 @@ func (x Capabilities_SchemaDialect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Capabilities_SchemaDialect.Descriptor instead.
 func (Capabilities_SchemaDialect) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{2, 1}
+	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{3, 1}
 }
 
-// A model at an address, with its key.
+// A model at an address, with its key; or a router over several.
 type Provider struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The wire format.
 	Type Provider_Type `protobuf:"varint,1,opt,name=type,proto3,enum=agentstep.agent.v1.Provider_Type" json:"type,omitempty"`
-	// The model's id, as the provider knows it.
+	// The model's id, as the provider knows it. Default: claude-opus-5 for ANTHROPIC, and
+	// gpt-5.6-sol for OPENAI.
 	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// As in the vendor's own SDK: with `/v1` for the OpenAI types, without for Anthropic.
 	// Default: the vendor's. Write-only.
@@ -214,7 +224,7 @@ type Provider struct {
 	Headers map[string]string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Ask for replies as streams. Default true.
 	Stream *bool `protobuf:"varint,6,opt,name=stream,proto3,oneof" json:"stream,omitempty"`
-	// A number that a step's `provider` can name it by.
+	// A number that a step's `provider` can name it by. Default: seven digits derived from its name.
 	Id *int32 `protobuf:"varint,7,opt,name=id,proto3,oneof" json:"id,omitempty"`
 	// Replaces the built-in price of the model.
 	Price *Price `protobuf:"bytes,8,opt,name=price,proto3" json:"price,omitempty"`
@@ -224,7 +234,17 @@ type Provider struct {
 	// They are stored in the clear with each run.
 	ExtraBody string `protobuf:"bytes,10,opt,name=extra_body,json=extraBody,proto3" json:"extra_body,omitempty"`
 	// The replies of a scripted provider.
-	Script        []*ScriptedReply `protobuf:"bytes,11,rep,name=script,proto3" json:"script,omitempty"`
+	Script []*ScriptedReply `protobuf:"bytes,11,rep,name=script,proto3" json:"script,omitempty"`
+	// The providers of a router, in the order that they are tried.
+	Providers []string `protobuf:"bytes,12,rep,name=providers,proto3" json:"providers,omitempty"`
+	// The most calls that one agent process has in flight. Others wait. Default: no limit.
+	MaxConcurrency *int32 `protobuf:"varint,13,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
+	// Its name. In a map of providers, the key gives it.
+	Name string `protobuf:"bytes,14,opt,name=name,proto3" json:"name,omitempty"`
+	// Output only: the stored version, from 1.
+	Version int32 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only: when that version was saved.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +356,41 @@ func (x *Provider) GetScript() []*ScriptedReply {
 	return nil
 }
 
+func (x *Provider) GetProviders() []string {
+	if x != nil {
+		return x.Providers
+	}
+	return nil
+}
+
+func (x *Provider) GetMaxConcurrency() int32 {
+	if x != nil && x.MaxConcurrency != nil {
+		return *x.MaxConcurrency
+	}
+	return 0
+}
+
+func (x *Provider) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Provider) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Provider) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
 // US dollars for a million tokens.
 type Price struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -346,7 +401,11 @@ type Price struct {
 	// Input tokens written to the cache. Default: as `input`.
 	CacheWrite *float64 `protobuf:"fixed64,3,opt,name=cache_write,json=cacheWrite,proto3,oneof" json:"cache_write,omitempty"`
 	// Output tokens.
-	Output        *float64 `protobuf:"fixed64,4,opt,name=output,proto3,oneof" json:"output,omitempty"`
+	Output *float64 `protobuf:"fixed64,4,opt,name=output,proto3,oneof" json:"output,omitempty"`
+	// Higher rates for a call with a long prompt.
+	LongContext *LongContext `protobuf:"bytes,5,opt,name=long_context,json=longContext,proto3" json:"long_context,omitempty"`
+	// When the price was read, such as `2026-08`. For people only.
+	AsOf          string `protobuf:"bytes,6,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -409,6 +468,84 @@ func (x *Price) GetOutput() float64 {
 	return 0
 }
 
+func (x *Price) GetLongContext() *LongContext {
+	if x != nil {
+		return x.LongContext
+	}
+	return nil
+}
+
+func (x *Price) GetAsOf() string {
+	if x != nil {
+		return x.AsOf
+	}
+	return ""
+}
+
+// A surcharge on every token of a call whose prompt is long.
+type LongContext struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It applies above this many input tokens.
+	AboveTokens int32 `protobuf:"varint,1,opt,name=above_tokens,json=aboveTokens,proto3" json:"above_tokens,omitempty"`
+	// Multiplies the three input rates.
+	InputFactor float64 `protobuf:"fixed64,2,opt,name=input_factor,json=inputFactor,proto3" json:"input_factor,omitempty"`
+	// Multiplies the output rate.
+	OutputFactor  float64 `protobuf:"fixed64,3,opt,name=output_factor,json=outputFactor,proto3" json:"output_factor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LongContext) Reset() {
+	*x = LongContext{}
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LongContext) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LongContext) ProtoMessage() {}
+
+func (x *LongContext) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LongContext.ProtoReflect.Descriptor instead.
+func (*LongContext) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LongContext) GetAboveTokens() int32 {
+	if x != nil {
+		return x.AboveTokens
+	}
+	return 0
+}
+
+func (x *LongContext) GetInputFactor() float64 {
+	if x != nil {
+		return x.InputFactor
+	}
+	return 0
+}
+
+func (x *LongContext) GetOutputFactor() float64 {
+	if x != nil {
+		return x.OutputFactor
+	}
+	return 0
+}
+
 // What a model accepts. A field left out keeps the value of the built-in table.
 type Capabilities struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -422,13 +559,21 @@ type Capabilities struct {
 	MaxCompletionTokens *bool `protobuf:"varint,4,opt,name=max_completion_tokens,json=maxCompletionTokens,proto3,oneof" json:"max_completion_tokens,omitempty"`
 	// Chat Completions: if false, a request with tools sets `reasoning_effort` to `none`.
 	ReasonsWithTools *bool `protobuf:"varint,5,opt,name=reasons_with_tools,json=reasonsWithTools,proto3,oneof" json:"reasons_with_tools,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Whether it reads images.
+	Images *bool `protobuf:"varint,6,opt,name=images,proto3,oneof" json:"images,omitempty"`
+	// Whether it reads PDFs. If not, it is given their text layer.
+	Pdfs *bool `protobuf:"varint,7,opt,name=pdfs,proto3,oneof" json:"pdfs,omitempty"`
+	// Whether it fetches a document from a URL itself. Chat Completions can do so only for images.
+	Urls *bool `protobuf:"varint,8,opt,name=urls,proto3,oneof" json:"urls,omitempty"`
+	// Anthropic: whether requests carry prompt-cache marks.
+	CacheMarks    *bool `protobuf:"varint,9,opt,name=cache_marks,json=cacheMarks,proto3,oneof" json:"cache_marks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Capabilities) Reset() {
 	*x = Capabilities{}
-	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[2]
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +585,7 @@ func (x *Capabilities) String() string {
 func (*Capabilities) ProtoMessage() {}
 
 func (x *Capabilities) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[2]
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +598,7 @@ func (x *Capabilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Capabilities.ProtoReflect.Descriptor instead.
 func (*Capabilities) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{2}
+	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Capabilities) GetTemperature() bool {
@@ -491,6 +636,34 @@ func (x *Capabilities) GetReasonsWithTools() bool {
 	return false
 }
 
+func (x *Capabilities) GetImages() bool {
+	if x != nil && x.Images != nil {
+		return *x.Images
+	}
+	return false
+}
+
+func (x *Capabilities) GetPdfs() bool {
+	if x != nil && x.Pdfs != nil {
+		return *x.Pdfs
+	}
+	return false
+}
+
+func (x *Capabilities) GetUrls() bool {
+	if x != nil && x.Urls != nil {
+		return *x.Urls
+	}
+	return false
+}
+
+func (x *Capabilities) GetCacheMarks() bool {
+	if x != nil && x.CacheMarks != nil {
+		return *x.CacheMarks
+	}
+	return false
+}
+
 // One reply of a scripted provider. Round n of a step gets the nth reply that applies to it.
 type ScriptedReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -510,7 +683,7 @@ type ScriptedReply struct {
 
 func (x *ScriptedReply) Reset() {
 	*x = ScriptedReply{}
-	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[3]
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +695,7 @@ func (x *ScriptedReply) String() string {
 func (*ScriptedReply) ProtoMessage() {}
 
 func (x *ScriptedReply) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[3]
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +708,7 @@ func (x *ScriptedReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScriptedReply.ProtoReflect.Descriptor instead.
 func (*ScriptedReply) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ScriptedReply) GetStep() string {
@@ -586,7 +759,7 @@ type ScriptedCall struct {
 
 func (x *ScriptedCall) Reset() {
 	*x = ScriptedCall{}
-	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[4]
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +771,7 @@ func (x *ScriptedCall) String() string {
 func (*ScriptedCall) ProtoMessage() {}
 
 func (x *ScriptedCall) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[4]
+	mi := &file_agentstep_agent_v1_provider_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +784,7 @@ func (x *ScriptedCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScriptedCall.ProtoReflect.Descriptor instead.
 func (*ScriptedCall) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_agent_v1_provider_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ScriptedCall) GetTool() string {
@@ -632,7 +805,7 @@ var File_agentstep_agent_v1_provider_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_provider_proto_rawDesc = "" +
 	"\n" +
-	"!agentstep/agent/v1/provider.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bbuf/validate/validate.proto\"\xaf\x05\n" +
+	"!agentstep/agent/v1/provider.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\a\n" +
 	"\bProvider\x12B\n" +
 	"\x04type\x18\x01 \x01(\x0e2!.agentstep.agent.v1.Provider.TypeB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\x04type\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x19\n" +
@@ -646,34 +819,55 @@ const file_agentstep_agent_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"extra_body\x18\n" +
 	" \x01(\tB\x04\x80\x80\x19\x02R\textraBody\x129\n" +
-	"\x06script\x18\v \x03(\v2!.agentstep.agent.v1.ScriptedReplyR\x06script\x1a:\n" +
+	"\x06script\x18\v \x03(\v2!.agentstep.agent.v1.ScriptedReplyR\x06script\x12(\n" +
+	"\tproviders\x18\f \x03(\tB\n" +
+	"\xbaH\a\x92\x01\x04\x10\x14\x18\x01R\tproviders\x129\n" +
+	"\x0fmax_concurrency\x18\r \x01(\x05B\v\xbaH\b\x1a\x06\x18\xa0\x8d\x06(\x01H\x02R\x0emaxConcurrency\x88\x01\x01\x12\x1c\n" +
+	"\x04name\x18\x0e \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x12\x18\n" +
+	"\aversion\x18\x0f \x01(\x05R\aversion\x12;\n" +
+	"\vcreate_time\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"p\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eTYPE_ANTHROPIC\x10\x01\x12\x0f\n" +
 	"\vTYPE_OPENAI\x10\x02\x12\x1a\n" +
 	"\x16TYPE_OPENAI_COMPATIBLE\x10\x03\x12\x11\n" +
-	"\rTYPE_SCRIPTED\x10\x04B\t\n" +
+	"\rTYPE_SCRIPTED\x10\x04\x12\r\n" +
+	"\tTYPE_QWEN\x10\x05\x12\x0f\n" +
+	"\vTYPE_ROUTER\x10\x06B\t\n" +
 	"\a_streamB\x05\n" +
-	"\x03_id\"\xad\x02\n" +
+	"\x03_idB\x12\n" +
+	"\x10_max_concurrency\"\x86\x03\n" +
 	"\x05Price\x125\n" +
 	"\x05input\x18\x01 \x01(\x01B\x1a\xbaH\x17\xc8\x01\x01\x12\x12\x19\x00\x00\x00\x00\x80\x84.A)\x00\x00\x00\x00\x00\x00\x00\x00H\x00R\x05input\x88\x01\x01\x12?\n" +
 	"\fcached_input\x18\x02 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x80\x84.A)\x00\x00\x00\x00\x00\x00\x00\x00H\x01R\vcachedInput\x88\x01\x01\x12=\n" +
 	"\vcache_write\x18\x03 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x80\x84.A)\x00\x00\x00\x00\x00\x00\x00\x00H\x02R\n" +
 	"cacheWrite\x88\x01\x01\x127\n" +
-	"\x06output\x18\x04 \x01(\x01B\x1a\xbaH\x17\xc8\x01\x01\x12\x12\x19\x00\x00\x00\x00\x80\x84.A)\x00\x00\x00\x00\x00\x00\x00\x00H\x03R\x06output\x88\x01\x01B\b\n" +
+	"\x06output\x18\x04 \x01(\x01B\x1a\xbaH\x17\xc8\x01\x01\x12\x12\x19\x00\x00\x00\x00\x80\x84.A)\x00\x00\x00\x00\x00\x00\x00\x00H\x03R\x06output\x88\x01\x01\x12B\n" +
+	"\flong_context\x18\x05 \x01(\v2\x1f.agentstep.agent.v1.LongContextR\vlongContext\x12\x13\n" +
+	"\x05as_of\x18\x06 \x01(\tR\x04asOfB\b\n" +
 	"\x06_inputB\x0f\n" +
 	"\r_cached_inputB\x0e\n" +
 	"\f_cache_writeB\t\n" +
-	"\a_output\"\xd1\x05\n" +
+	"\a_output\"\xb3\x01\n" +
+	"\vLongContext\x12*\n" +
+	"\fabove_tokens\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01R\vaboveTokens\x12:\n" +
+	"\finput_factor\x18\x02 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00Y@)\x00\x00\x00\x00\x00\x00\xf0?R\vinputFactor\x12<\n" +
+	"\routput_factor\x18\x03 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00Y@)\x00\x00\x00\x00\x00\x00\xf0?R\foutputFactor\"\xf3\x06\n" +
 	"\fCapabilities\x12%\n" +
 	"\vtemperature\x18\x01 \x01(\bH\x00R\vtemperature\x88\x01\x01\x12h\n" +
 	"\x11structured_output\x18\x02 \x01(\x0e21.agentstep.agent.v1.Capabilities.StructuredOutputB\b\xbaH\x05\x82\x01\x02\x10\x01R\x10structuredOutput\x12_\n" +
 	"\x0eschema_dialect\x18\x03 \x01(\x0e2..agentstep.agent.v1.Capabilities.SchemaDialectB\b\xbaH\x05\x82\x01\x02\x10\x01R\rschemaDialect\x127\n" +
 	"\x15max_completion_tokens\x18\x04 \x01(\bH\x01R\x13maxCompletionTokens\x88\x01\x01\x121\n" +
-	"\x12reasons_with_tools\x18\x05 \x01(\bH\x02R\x10reasonsWithTools\x88\x01\x01\"\x99\x01\n" +
+	"\x12reasons_with_tools\x18\x05 \x01(\bH\x02R\x10reasonsWithTools\x88\x01\x01\x12\x1b\n" +
+	"\x06images\x18\x06 \x01(\bH\x03R\x06images\x88\x01\x01\x12\x17\n" +
+	"\x04pdfs\x18\a \x01(\bH\x04R\x04pdfs\x88\x01\x01\x12\x17\n" +
+	"\x04urls\x18\b \x01(\bH\x05R\x04urls\x88\x01\x01\x12$\n" +
+	"\vcache_marks\x18\t \x01(\bH\x06R\n" +
+	"cacheMarks\x88\x01\x01\"\x99\x01\n" +
 	"\x10StructuredOutput\x12!\n" +
 	"\x1dSTRUCTURED_OUTPUT_UNSPECIFIED\x10\x00\x12 \n" +
 	"\x1cSTRUCTURED_OUTPUT_WITH_TOOLS\x10\x01\x12#\n" +
@@ -686,7 +880,11 @@ const file_agentstep_agent_v1_provider_proto_rawDesc = "" +
 	"\x17SCHEMA_DIALECT_VERBATIM\x10\x03B\x0e\n" +
 	"\f_temperatureB\x18\n" +
 	"\x16_max_completion_tokensB\x15\n" +
-	"\x13_reasons_with_tools\"\xaa\x01\n" +
+	"\x13_reasons_with_toolsB\t\n" +
+	"\a_imagesB\a\n" +
+	"\x05_pdfsB\a\n" +
+	"\x05_urlsB\x0e\n" +
+	"\f_cache_marks\"\xaa\x01\n" +
 	"\rScriptedReply\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
 	"\x04when\x18\x02 \x01(\tR\x04when\x12\x12\n" +
@@ -711,32 +909,36 @@ func file_agentstep_agent_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_agent_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_agentstep_agent_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_agentstep_agent_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_agentstep_agent_v1_provider_proto_goTypes = []any{
 	(Provider_Type)(0),                 // 0: agentstep.agent.v1.Provider.Type
 	(Capabilities_StructuredOutput)(0), // 1: agentstep.agent.v1.Capabilities.StructuredOutput
 	(Capabilities_SchemaDialect)(0),    // 2: agentstep.agent.v1.Capabilities.SchemaDialect
 	(*Provider)(nil),                   // 3: agentstep.agent.v1.Provider
 	(*Price)(nil),                      // 4: agentstep.agent.v1.Price
-	(*Capabilities)(nil),               // 5: agentstep.agent.v1.Capabilities
-	(*ScriptedReply)(nil),              // 6: agentstep.agent.v1.ScriptedReply
-	(*ScriptedCall)(nil),               // 7: agentstep.agent.v1.ScriptedCall
-	nil,                                // 8: agentstep.agent.v1.Provider.HeadersEntry
+	(*LongContext)(nil),                // 5: agentstep.agent.v1.LongContext
+	(*Capabilities)(nil),               // 6: agentstep.agent.v1.Capabilities
+	(*ScriptedReply)(nil),              // 7: agentstep.agent.v1.ScriptedReply
+	(*ScriptedCall)(nil),               // 8: agentstep.agent.v1.ScriptedCall
+	nil,                                // 9: agentstep.agent.v1.Provider.HeadersEntry
+	(*timestamppb.Timestamp)(nil),      // 10: google.protobuf.Timestamp
 }
 var file_agentstep_agent_v1_provider_proto_depIdxs = []int32{
-	0, // 0: agentstep.agent.v1.Provider.type:type_name -> agentstep.agent.v1.Provider.Type
-	8, // 1: agentstep.agent.v1.Provider.headers:type_name -> agentstep.agent.v1.Provider.HeadersEntry
-	4, // 2: agentstep.agent.v1.Provider.price:type_name -> agentstep.agent.v1.Price
-	5, // 3: agentstep.agent.v1.Provider.capabilities:type_name -> agentstep.agent.v1.Capabilities
-	6, // 4: agentstep.agent.v1.Provider.script:type_name -> agentstep.agent.v1.ScriptedReply
-	1, // 5: agentstep.agent.v1.Capabilities.structured_output:type_name -> agentstep.agent.v1.Capabilities.StructuredOutput
-	2, // 6: agentstep.agent.v1.Capabilities.schema_dialect:type_name -> agentstep.agent.v1.Capabilities.SchemaDialect
-	7, // 7: agentstep.agent.v1.ScriptedReply.tool_calls:type_name -> agentstep.agent.v1.ScriptedCall
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: agentstep.agent.v1.Provider.type:type_name -> agentstep.agent.v1.Provider.Type
+	9,  // 1: agentstep.agent.v1.Provider.headers:type_name -> agentstep.agent.v1.Provider.HeadersEntry
+	4,  // 2: agentstep.agent.v1.Provider.price:type_name -> agentstep.agent.v1.Price
+	6,  // 3: agentstep.agent.v1.Provider.capabilities:type_name -> agentstep.agent.v1.Capabilities
+	7,  // 4: agentstep.agent.v1.Provider.script:type_name -> agentstep.agent.v1.ScriptedReply
+	10, // 5: agentstep.agent.v1.Provider.create_time:type_name -> google.protobuf.Timestamp
+	5,  // 6: agentstep.agent.v1.Price.long_context:type_name -> agentstep.agent.v1.LongContext
+	1,  // 7: agentstep.agent.v1.Capabilities.structured_output:type_name -> agentstep.agent.v1.Capabilities.StructuredOutput
+	2,  // 8: agentstep.agent.v1.Capabilities.schema_dialect:type_name -> agentstep.agent.v1.Capabilities.SchemaDialect
+	8,  // 9: agentstep.agent.v1.ScriptedReply.tool_calls:type_name -> agentstep.agent.v1.ScriptedCall
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_provider_proto_init() }
@@ -746,14 +948,14 @@ func file_agentstep_agent_v1_provider_proto_init() {
 	}
 	file_agentstep_agent_v1_provider_proto_msgTypes[0].OneofWrappers = []any{}
 	file_agentstep_agent_v1_provider_proto_msgTypes[1].OneofWrappers = []any{}
-	file_agentstep_agent_v1_provider_proto_msgTypes[2].OneofWrappers = []any{}
+	file_agentstep_agent_v1_provider_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_provider_proto_rawDesc), len(file_agentstep_agent_v1_provider_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -30,7 +30,11 @@ type Problem struct {
 	// The path of the field, by JSON names: `flows[0].steps[1].agent.model`.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// What is wrong and, where it is known, what to write instead.
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// For a problem inside a template, its line there, from 1. The message says it too.
+	Line *int32 `protobuf:"varint,3,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// The same for its column, in characters.
+	Column        *int32 `protobuf:"varint,4,opt,name=column,proto3,oneof" json:"column,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,14 +83,32 @@ func (x *Problem) GetMessage() string {
 	return ""
 }
 
+func (x *Problem) GetLine() int32 {
+	if x != nil && x.Line != nil {
+		return *x.Line
+	}
+	return 0
+}
+
+func (x *Problem) GetColumn() int32 {
+	if x != nil && x.Column != nil {
+		return *x.Column
+	}
+	return 0
+}
+
 var File_agentstep_common_v1_problem_proto protoreflect.FileDescriptor
 
 const file_agentstep_common_v1_problem_proto_rawDesc = "" +
 	"\n" +
-	"!agentstep/common/v1/problem.proto\x12\x13agentstep.common.v1\"9\n" +
+	"!agentstep/common/v1/problem.proto\x12\x13agentstep.common.v1\"\x83\x01\n" +
 	"\aProblem\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessageBEZCgithub.com/agentstep/agentstep/gen/agentstep/common/v1;commonv1b\x06proto3"
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x17\n" +
+	"\x04line\x18\x03 \x01(\x05H\x00R\x04line\x88\x01\x01\x12\x1b\n" +
+	"\x06column\x18\x04 \x01(\x05H\x01R\x06column\x88\x01\x01B\a\n" +
+	"\x05_lineB\t\n" +
+	"\a_columnBEZCgithub.com/agentstep/agentstep/gen/agentstep/common/v1;commonv1b\x06proto3"
 
 var (
 	file_agentstep_common_v1_problem_proto_rawDescOnce sync.Once
@@ -117,6 +139,7 @@ func file_agentstep_common_v1_problem_proto_init() {
 	if File_agentstep_common_v1_problem_proto != nil {
 		return
 	}
+	file_agentstep_common_v1_problem_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

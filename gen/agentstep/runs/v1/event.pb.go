@@ -78,7 +78,7 @@ func (x ModelInstructed_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ModelInstructed_Purpose.Descriptor instead.
 func (ModelInstructed_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{4, 0}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // Why the model stopped.
@@ -139,13 +139,13 @@ func (x ModelReplied_Stop) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ModelReplied_Stop.Descriptor instead.
 func (ModelReplied_Stop) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6, 0}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // One entry of a run's journal. Events are never changed once they are stored.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The position in the journal, from 1, without gaps.
+	// The position in the journal, from 1, without gaps. A text delta has that of the event before it.
 	Sequence int32 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// When it happened.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
@@ -169,6 +169,7 @@ type Event struct {
 	//	*Event_RunWaiting
 	//	*Event_RunResumed
 	//	*Event_RunEnded
+	//	*Event_TextDelta
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -347,6 +348,15 @@ func (x *Event) GetRunEnded() *RunEnded {
 	return nil
 }
 
+func (x *Event) GetTextDelta() *TextDelta {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_TextDelta); ok {
+			return x.TextDelta
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -411,6 +421,11 @@ type Event_RunEnded struct {
 	RunEnded *RunEnded `protobuf:"bytes,21,opt,name=run_ended,json=runEnded,proto3,oneof"`
 }
 
+type Event_TextDelta struct {
+	// Text that the model is writing. Only watchers get these, and they are never stored.
+	TextDelta *TextDelta `protobuf:"bytes,22,opt,name=text_delta,json=textDelta,proto3,oneof"`
+}
+
 func (*Event_RunStarted) isEvent_Kind() {}
 
 func (*Event_StepStarted) isEvent_Kind() {}
@@ -435,6 +450,8 @@ func (*Event_RunResumed) isEvent_Kind() {}
 
 func (*Event_RunEnded) isEvent_Kind() {}
 
+func (*Event_TextDelta) isEvent_Kind() {}
+
 // What the caller asked for.
 type RunStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -449,7 +466,11 @@ type RunStarted struct {
 	// The caller's labels.
 	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The caller's request id.
-	RequestId     string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The stored version of the flow, or 0 for one that is not stored.
+	FlowVersion int32 `protobuf:"varint,7,opt,name=flow_version,json=flowVersion,proto3" json:"flow_version,omitempty"`
+	// The roles that its steps use, each with its version.
+	Roles         []string `protobuf:"bytes,8,rep,name=roles,proto3" json:"roles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -526,6 +547,20 @@ func (x *RunStarted) GetRequestId() string {
 	return ""
 }
 
+func (x *RunStarted) GetFlowVersion() int32 {
+	if x != nil {
+		return x.FlowVersion
+	}
+	return 0
+}
+
+func (x *RunStarted) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
 // The start of a step.
 type StepStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -575,18 +610,26 @@ func (x *StepStarted) GetConnections() map[string]string {
 // What an agent step asks, and of whom.
 type PromptResolved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The whole system prompt: the built-in part, then the step's.
+	// The whole system prompt: the built-in part, the role, then the step's.
 	SystemPrompt string `protobuf:"bytes,1,opt,name=system_prompt,json=systemPrompt,proto3" json:"system_prompt,omitempty"`
-	// The first user message.
+	// The first user message, with the step's inputs and text documents.
 	Prompt string `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
 	// References left as text under `onMissing: keep`.
 	Unresolved []string `protobuf:"bytes,3,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
-	// The provider's name.
+	// The first provider that can take the step.
 	Provider string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
-	// The model's id.
+	// Its model.
 	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
 	// The tools on offer.
-	Tools         []string `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
+	Tools []string `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The PDFs and images that go with the prompt.
+	Attachments []*Attachment `protobuf:"bytes,7,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// The output schema, where a reference gave it.
+	OutputSchema string `protobuf:"bytes,8,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
+	// What a careful reader should know about the prompt.
+	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The providers to fail over to, in order.
+	Fallbacks     []string `protobuf:"bytes,10,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -663,6 +706,172 @@ func (x *PromptResolved) GetTools() []string {
 	return nil
 }
 
+func (x *PromptResolved) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+func (x *PromptResolved) GetOutputSchema() string {
+	if x != nil {
+		return x.OutputSchema
+	}
+	return ""
+}
+
+func (x *PromptResolved) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *PromptResolved) GetFallbacks() []string {
+	if x != nil {
+		return x.Fallbacks
+	}
+	return nil
+}
+
+// A PDF or an image, by reference.
+type Attachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name that the model sees.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its media type.
+	MimeType string `protobuf:"bytes,2,opt,name=mime_type,json=mimeType,proto3" json:"mime_type,omitempty"`
+	// The id of the stored file, unless the provider fetches `url`.
+	File string `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	// The URL that the provider fetches.
+	Url string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	// The size of the stored file in bytes.
+	Size          int32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Attachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attachment) GetMimeType() string {
+	if x != nil {
+		return x.MimeType
+	}
+	return ""
+}
+
+func (x *Attachment) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Attachment) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Attachment) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+// A piece of the reply that is being written. It is provisional: the next stored event,
+// ModelReplied or ModelFailed, replaces all of it.
+type TextDelta struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next piece of text.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The piece starts a reply, so drop any earlier pieces.
+	First         bool `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TextDelta) Reset() {
+	*x = TextDelta{}
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TextDelta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TextDelta) ProtoMessage() {}
+
+func (x *TextDelta) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
+func (*TextDelta) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TextDelta) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *TextDelta) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
 // A message from the loop to the model.
 type ModelInstructed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -676,7 +885,7 @@ type ModelInstructed struct {
 
 func (x *ModelInstructed) Reset() {
 	*x = ModelInstructed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +897,7 @@ func (x *ModelInstructed) String() string {
 func (*ModelInstructed) ProtoMessage() {}
 
 func (x *ModelInstructed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +910,7 @@ func (x *ModelInstructed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelInstructed.ProtoReflect.Descriptor instead.
 func (*ModelInstructed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ModelInstructed) GetPurpose() ModelInstructed_Purpose {
@@ -730,14 +939,18 @@ type ModelFailed struct {
 	// Tokens that the attempt used, if the provider said.
 	Usage *Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
 	// What they cost.
-	Cost          *Cost `protobuf:"bytes,5,opt,name=cost,proto3" json:"cost,omitempty"`
+	Cost *Cost `protobuf:"bytes,5,opt,name=cost,proto3" json:"cost,omitempty"`
+	// The provider's name.
+	Provider string `protobuf:"bytes,6,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Trying this provider again cannot help.
+	Permanent     bool `protobuf:"varint,7,opt,name=permanent,proto3" json:"permanent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModelFailed) Reset() {
 	*x = ModelFailed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +962,7 @@ func (x *ModelFailed) String() string {
 func (*ModelFailed) ProtoMessage() {}
 
 func (x *ModelFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +975,7 @@ func (x *ModelFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelFailed.ProtoReflect.Descriptor instead.
 func (*ModelFailed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ModelFailed) GetMessage() string {
@@ -800,6 +1013,20 @@ func (x *ModelFailed) GetCost() *Cost {
 	return nil
 }
 
+func (x *ModelFailed) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *ModelFailed) GetPermanent() bool {
+	if x != nil {
+		return x.Permanent
+	}
+	return false
+}
+
 // One reply of the model.
 type ModelReplied struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -820,14 +1047,16 @@ type ModelReplied struct {
 	// The provider's name.
 	Provider string `protobuf:"bytes,8,opt,name=provider,proto3" json:"provider,omitempty"`
 	// The model that answered, as the provider names it.
-	Model         string `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
+	// What this model was not given of the documents. Only its first reply has these.
+	Warnings      []string `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +1068,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +1081,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ModelReplied) GetParts() []*Part {
@@ -918,6 +1147,13 @@ func (x *ModelReplied) GetModel() string {
 	return ""
 }
 
+func (x *ModelReplied) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 // A piece of a reply. One with only `providerData` is the model's reasoning.
 type Part struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -937,7 +1173,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1185,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1198,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Part) GetContent() isPart_Content {
@@ -1048,7 +1284,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1296,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1309,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ToolCall) GetId() string {
@@ -1115,7 +1351,7 @@ type ToolCalled struct {
 	Connection string `protobuf:"bytes,3,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The Idempotency-Key header: the same for every attempt at this call.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// A tool step's arguments. A model's are in its reply.
+	// The arguments of a tool step or a step input. A model's are in its reply.
 	Arguments     string `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1123,7 +1359,7 @@ type ToolCalled struct {
 
 func (x *ToolCalled) Reset() {
 	*x = ToolCalled{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1371,7 @@ func (x *ToolCalled) String() string {
 func (*ToolCalled) ProtoMessage() {}
 
 func (x *ToolCalled) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1384,7 @@ func (x *ToolCalled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCalled.ProtoReflect.Descriptor instead.
 func (*ToolCalled) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ToolCalled) GetIndex() int32 {
@@ -1210,7 +1446,7 @@ type ToolReturned struct {
 
 func (x *ToolReturned) Reset() {
 	*x = ToolReturned{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1458,7 @@ func (x *ToolReturned) String() string {
 func (*ToolReturned) ProtoMessage() {}
 
 func (x *ToolReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1471,7 @@ func (x *ToolReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolReturned.ProtoReflect.Descriptor instead.
 func (*ToolReturned) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ToolReturned) GetIndex() int32 {
@@ -1300,7 +1536,7 @@ type StepEnded struct {
 
 func (x *StepEnded) Reset() {
 	*x = StepEnded{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1548,7 @@ func (x *StepEnded) String() string {
 func (*StepEnded) ProtoMessage() {}
 
 func (x *StepEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1561,7 @@ func (x *StepEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepEnded.ProtoReflect.Descriptor instead.
 func (*StepEnded) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StepEnded) GetOutput() string {
@@ -1353,7 +1589,7 @@ type RunWaiting struct {
 
 func (x *RunWaiting) Reset() {
 	*x = RunWaiting{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1601,7 @@ func (x *RunWaiting) String() string {
 func (*RunWaiting) ProtoMessage() {}
 
 func (x *RunWaiting) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1614,7 @@ func (x *RunWaiting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWaiting.ProtoReflect.Descriptor instead.
 func (*RunWaiting) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunWaiting) GetPending() []*Pending {
@@ -1403,7 +1639,7 @@ type RunResumed struct {
 
 func (x *RunResumed) Reset() {
 	*x = RunResumed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1651,7 @@ func (x *RunResumed) String() string {
 func (*RunResumed) ProtoMessage() {}
 
 func (x *RunResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1664,7 @@ func (x *RunResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResumed.ProtoReflect.Descriptor instead.
 func (*RunResumed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RunResumed) GetPendingId() string {
@@ -1467,7 +1703,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1715,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1728,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RunEnded) GetState() State {
@@ -1520,7 +1756,7 @@ var File_agentstep_runs_v1_event_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\a\n" +
+	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x80\b\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x05R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -1543,8 +1779,10 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"runWaiting\x12@\n" +
 	"\vrun_resumed\x18\x14 \x01(\v2\x1d.agentstep.runs.v1.RunResumedH\x00R\n" +
 	"runResumed\x12:\n" +
-	"\trun_ended\x18\x15 \x01(\v2\x1b.agentstep.runs.v1.RunEndedH\x00R\brunEndedB\x06\n" +
-	"\x04kind\"\x87\x03\n" +
+	"\trun_ended\x18\x15 \x01(\v2\x1b.agentstep.runs.v1.RunEndedH\x00R\brunEnded\x12=\n" +
+	"\n" +
+	"text_delta\x18\x16 \x01(\v2\x1c.agentstep.runs.v1.TextDeltaH\x00R\ttextDeltaB\x06\n" +
+	"\x04kind\"\xc0\x03\n" +
 	"\n" +
 	"RunStarted\x12\x12\n" +
 	"\x04flow\x18\x01 \x01(\tR\x04flow\x12\x1a\n" +
@@ -1553,7 +1791,9 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\vconnections\x18\x04 \x03(\v2..agentstep.runs.v1.RunStarted.ConnectionsEntryR\vconnections\x12A\n" +
 	"\x06labels\x18\x05 \x03(\v2).agentstep.runs.v1.RunStarted.LabelsEntryR\x06labels\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x06 \x01(\tR\trequestId\x1a>\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12!\n" +
+	"\fflow_version\x18\a \x01(\x05R\vflowVersion\x12\x14\n" +
+	"\x05roles\x18\b \x03(\tR\x05roles\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -1564,7 +1804,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\vconnections\x18\x01 \x03(\v2/.agentstep.runs.v1.StepStarted.ConnectionsEntryR\vconnections\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x02\n" +
 	"\x0ePromptResolved\x12#\n" +
 	"\rsystem_prompt\x18\x01 \x01(\tR\fsystemPrompt\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1e\n" +
@@ -1573,7 +1813,22 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"unresolved\x12\x1a\n" +
 	"\bprovider\x18\x04 \x01(\tR\bprovider\x12\x14\n" +
 	"\x05model\x18\x05 \x01(\tR\x05model\x12\x14\n" +
-	"\x05tools\x18\x06 \x03(\tR\x05tools\"\xd5\x01\n" +
+	"\x05tools\x18\x06 \x03(\tR\x05tools\x12?\n" +
+	"\vattachments\x18\a \x03(\v2\x1d.agentstep.runs.v1.AttachmentR\vattachments\x12)\n" +
+	"\routput_schema\x18\b \x01(\tB\x04\x80\x80\x19\x02R\foutputSchema\x12\x1a\n" +
+	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x1c\n" +
+	"\tfallbacks\x18\n" +
+	" \x03(\tR\tfallbacks\"w\n" +
+	"\n" +
+	"Attachment\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\tmime_type\x18\x02 \x01(\tR\bmimeType\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\tR\x04file\x12\x10\n" +
+	"\x03url\x18\x04 \x01(\tR\x03url\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\x05R\x04size\"5\n" +
+	"\tTextDelta\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
+	"\x05first\x18\x02 \x01(\bR\x05first\"\xd5\x01\n" +
 	"\x0fModelInstructed\x12D\n" +
 	"\apurpose\x18\x01 \x01(\x0e2*.agentstep.runs.v1.ModelInstructed.PurposeR\apurpose\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"h\n" +
@@ -1581,13 +1836,15 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPAIR\x10\x01\x12\x18\n" +
 	"\x14PURPOSE_EMPTY_ANSWER\x10\x02\x12\x16\n" +
-	"\x12PURPOSE_LAST_ROUND\x10\x03\"\xc7\x01\n" +
+	"\x12PURPOSE_LAST_ROUND\x10\x03\"\x81\x02\n" +
 	"\vModelFailed\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1a\n" +
 	"\bretrying\x18\x02 \x01(\bR\bretrying\x12%\n" +
 	"\x0eschema_refused\x18\x03 \x01(\bR\rschemaRefused\x12.\n" +
 	"\x05usage\x18\x04 \x01(\v2\x18.agentstep.runs.v1.UsageR\x05usage\x12+\n" +
-	"\x04cost\x18\x05 \x01(\v2\x17.agentstep.runs.v1.CostR\x04cost\"\xd6\x03\n" +
+	"\x04cost\x18\x05 \x01(\v2\x17.agentstep.runs.v1.CostR\x04cost\x12\x1a\n" +
+	"\bprovider\x18\x06 \x01(\tR\bprovider\x12\x1c\n" +
+	"\tpermanent\x18\a \x01(\bR\tpermanent\"\xf2\x03\n" +
 	"\fModelReplied\x12-\n" +
 	"\x05parts\x18\x01 \x03(\v2\x17.agentstep.runs.v1.PartR\x05parts\x128\n" +
 	"\x04stop\x18\x02 \x01(\x0e2$.agentstep.runs.v1.ModelReplied.StopR\x04stop\x12#\n" +
@@ -1598,7 +1855,9 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"latency_ms\x18\a \x01(\x05R\tlatencyMs\x12\x1a\n" +
 	"\bprovider\x18\b \x01(\tR\bprovider\x12\x14\n" +
-	"\x05model\x18\t \x01(\tR\x05model\"p\n" +
+	"\x05model\x18\t \x01(\tR\x05model\x12\x1a\n" +
+	"\bwarnings\x18\n" +
+	" \x03(\tR\bwarnings\"p\n" +
 	"\x04Stop\x12\x14\n" +
 	"\x10STOP_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTOP_COMPLETE\x10\x01\x12\x12\n" +
@@ -1666,7 +1925,7 @@ func file_agentstep_runs_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_runs_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(ModelInstructed_Purpose)(0),  // 0: agentstep.runs.v1.ModelInstructed.Purpose
 	(ModelReplied_Stop)(0),        // 1: agentstep.runs.v1.ModelReplied.Stop
@@ -1674,65 +1933,69 @@ var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(*RunStarted)(nil),            // 3: agentstep.runs.v1.RunStarted
 	(*StepStarted)(nil),           // 4: agentstep.runs.v1.StepStarted
 	(*PromptResolved)(nil),        // 5: agentstep.runs.v1.PromptResolved
-	(*ModelInstructed)(nil),       // 6: agentstep.runs.v1.ModelInstructed
-	(*ModelFailed)(nil),           // 7: agentstep.runs.v1.ModelFailed
-	(*ModelReplied)(nil),          // 8: agentstep.runs.v1.ModelReplied
-	(*Part)(nil),                  // 9: agentstep.runs.v1.Part
-	(*ToolCall)(nil),              // 10: agentstep.runs.v1.ToolCall
-	(*ToolCalled)(nil),            // 11: agentstep.runs.v1.ToolCalled
-	(*ToolReturned)(nil),          // 12: agentstep.runs.v1.ToolReturned
-	(*StepEnded)(nil),             // 13: agentstep.runs.v1.StepEnded
-	(*RunWaiting)(nil),            // 14: agentstep.runs.v1.RunWaiting
-	(*RunResumed)(nil),            // 15: agentstep.runs.v1.RunResumed
-	(*RunEnded)(nil),              // 16: agentstep.runs.v1.RunEnded
-	nil,                           // 17: agentstep.runs.v1.RunStarted.ConnectionsEntry
-	nil,                           // 18: agentstep.runs.v1.RunStarted.LabelsEntry
-	nil,                           // 19: agentstep.runs.v1.StepStarted.ConnectionsEntry
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 21: agentstep.runs.v1.Usage
-	(*Cost)(nil),                  // 22: agentstep.runs.v1.Cost
-	(v1.Outcome)(0),               // 23: agentstep.tools.v1.Outcome
-	(*Failure)(nil),               // 24: agentstep.runs.v1.Failure
-	(*Pending)(nil),               // 25: agentstep.runs.v1.Pending
-	(Decision)(0),                 // 26: agentstep.runs.v1.Decision
-	(State)(0),                    // 27: agentstep.runs.v1.State
+	(*Attachment)(nil),            // 6: agentstep.runs.v1.Attachment
+	(*TextDelta)(nil),             // 7: agentstep.runs.v1.TextDelta
+	(*ModelInstructed)(nil),       // 8: agentstep.runs.v1.ModelInstructed
+	(*ModelFailed)(nil),           // 9: agentstep.runs.v1.ModelFailed
+	(*ModelReplied)(nil),          // 10: agentstep.runs.v1.ModelReplied
+	(*Part)(nil),                  // 11: agentstep.runs.v1.Part
+	(*ToolCall)(nil),              // 12: agentstep.runs.v1.ToolCall
+	(*ToolCalled)(nil),            // 13: agentstep.runs.v1.ToolCalled
+	(*ToolReturned)(nil),          // 14: agentstep.runs.v1.ToolReturned
+	(*StepEnded)(nil),             // 15: agentstep.runs.v1.StepEnded
+	(*RunWaiting)(nil),            // 16: agentstep.runs.v1.RunWaiting
+	(*RunResumed)(nil),            // 17: agentstep.runs.v1.RunResumed
+	(*RunEnded)(nil),              // 18: agentstep.runs.v1.RunEnded
+	nil,                           // 19: agentstep.runs.v1.RunStarted.ConnectionsEntry
+	nil,                           // 20: agentstep.runs.v1.RunStarted.LabelsEntry
+	nil,                           // 21: agentstep.runs.v1.StepStarted.ConnectionsEntry
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 23: agentstep.runs.v1.Usage
+	(*Cost)(nil),                  // 24: agentstep.runs.v1.Cost
+	(v1.Outcome)(0),               // 25: agentstep.tools.v1.Outcome
+	(*Failure)(nil),               // 26: agentstep.runs.v1.Failure
+	(*Pending)(nil),               // 27: agentstep.runs.v1.Pending
+	(Decision)(0),                 // 28: agentstep.runs.v1.Decision
+	(State)(0),                    // 29: agentstep.runs.v1.State
 }
 var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
-	20, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
+	22, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: agentstep.runs.v1.Event.run_started:type_name -> agentstep.runs.v1.RunStarted
 	4,  // 2: agentstep.runs.v1.Event.step_started:type_name -> agentstep.runs.v1.StepStarted
 	5,  // 3: agentstep.runs.v1.Event.prompt_resolved:type_name -> agentstep.runs.v1.PromptResolved
-	6,  // 4: agentstep.runs.v1.Event.model_instructed:type_name -> agentstep.runs.v1.ModelInstructed
-	7,  // 5: agentstep.runs.v1.Event.model_failed:type_name -> agentstep.runs.v1.ModelFailed
-	8,  // 6: agentstep.runs.v1.Event.model_replied:type_name -> agentstep.runs.v1.ModelReplied
-	11, // 7: agentstep.runs.v1.Event.tool_called:type_name -> agentstep.runs.v1.ToolCalled
-	12, // 8: agentstep.runs.v1.Event.tool_returned:type_name -> agentstep.runs.v1.ToolReturned
-	13, // 9: agentstep.runs.v1.Event.step_ended:type_name -> agentstep.runs.v1.StepEnded
-	14, // 10: agentstep.runs.v1.Event.run_waiting:type_name -> agentstep.runs.v1.RunWaiting
-	15, // 11: agentstep.runs.v1.Event.run_resumed:type_name -> agentstep.runs.v1.RunResumed
-	16, // 12: agentstep.runs.v1.Event.run_ended:type_name -> agentstep.runs.v1.RunEnded
-	17, // 13: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
-	18, // 14: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
-	19, // 15: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
-	0,  // 16: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
-	21, // 17: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
-	22, // 18: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
-	9,  // 19: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
-	1,  // 20: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
-	21, // 21: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
-	22, // 22: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
-	10, // 23: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
-	23, // 24: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
-	24, // 25: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
-	25, // 26: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
-	26, // 27: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
-	27, // 28: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
-	24, // 29: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	8,  // 4: agentstep.runs.v1.Event.model_instructed:type_name -> agentstep.runs.v1.ModelInstructed
+	9,  // 5: agentstep.runs.v1.Event.model_failed:type_name -> agentstep.runs.v1.ModelFailed
+	10, // 6: agentstep.runs.v1.Event.model_replied:type_name -> agentstep.runs.v1.ModelReplied
+	13, // 7: agentstep.runs.v1.Event.tool_called:type_name -> agentstep.runs.v1.ToolCalled
+	14, // 8: agentstep.runs.v1.Event.tool_returned:type_name -> agentstep.runs.v1.ToolReturned
+	15, // 9: agentstep.runs.v1.Event.step_ended:type_name -> agentstep.runs.v1.StepEnded
+	16, // 10: agentstep.runs.v1.Event.run_waiting:type_name -> agentstep.runs.v1.RunWaiting
+	17, // 11: agentstep.runs.v1.Event.run_resumed:type_name -> agentstep.runs.v1.RunResumed
+	18, // 12: agentstep.runs.v1.Event.run_ended:type_name -> agentstep.runs.v1.RunEnded
+	7,  // 13: agentstep.runs.v1.Event.text_delta:type_name -> agentstep.runs.v1.TextDelta
+	19, // 14: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
+	20, // 15: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
+	21, // 16: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
+	6,  // 17: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
+	0,  // 18: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
+	23, // 19: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
+	24, // 20: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
+	11, // 21: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
+	1,  // 22: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
+	23, // 23: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
+	24, // 24: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
+	12, // 25: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
+	25, // 26: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
+	26, // 27: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
+	27, // 28: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
+	28, // 29: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
+	29, // 30: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
+	26, // 31: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_event_proto_init() }
@@ -1754,8 +2017,9 @@ func file_agentstep_runs_v1_event_proto_init() {
 		(*Event_RunWaiting)(nil),
 		(*Event_RunResumed)(nil),
 		(*Event_RunEnded)(nil),
+		(*Event_TextDelta)(nil),
 	}
-	file_agentstep_runs_v1_event_proto_msgTypes[7].OneofWrappers = []any{
+	file_agentstep_runs_v1_event_proto_msgTypes[9].OneofWrappers = []any{
 		(*Part_Text)(nil),
 		(*Part_Commentary)(nil),
 		(*Part_ToolCall)(nil),
@@ -1766,7 +2030,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_event_proto_rawDesc), len(file_agentstep_runs_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

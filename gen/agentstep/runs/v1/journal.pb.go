@@ -9,6 +9,7 @@ package runsv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -27,7 +28,9 @@ type AttachRequest struct {
 	// Set on the first message, and again if it changes.
 	Hello *Hello `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
 	// Appends, in order.
-	Appends       []*Append `protobuf:"bytes,2,rep,name=appends,proto3" json:"appends,omitempty"`
+	Appends []*Append `protobuf:"bytes,2,rep,name=appends,proto3" json:"appends,omitempty"`
+	// Text for watchers. It precedes this message's appends.
+	Drafts        []*Draft `protobuf:"bytes,3,rep,name=drafts,proto3" json:"drafts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -72,6 +75,13 @@ func (x *AttachRequest) GetHello() *Hello {
 func (x *AttachRequest) GetAppends() []*Append {
 	if x != nil {
 		return x.Appends
+	}
+	return nil
+}
+
+func (x *AttachRequest) GetDrafts() []*Draft {
+	if x != nil {
+		return x.Drafts
 	}
 	return nil
 }
@@ -204,6 +214,79 @@ func (x *Append) GetCreation() *Creation {
 	return nil
 }
 
+// A piece of the reply that a run's model is writing. It is never stored.
+type Draft struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The epoch.
+	Epoch int32 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The piece, as a text delta.
+	Event *Event `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
+	// The reply has ended or failed.
+	Done          bool `protobuf:"varint,4,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Draft) Reset() {
+	*x = Draft{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Draft) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Draft) ProtoMessage() {}
+
+func (x *Draft) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Draft.ProtoReflect.Descriptor instead.
+func (*Draft) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Draft) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Draft) GetEpoch() int32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Draft) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Draft) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
 // What is stored once for a run.
 type Creation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -219,7 +302,7 @@ type Creation struct {
 
 func (x *Creation) Reset() {
 	*x = Creation{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[3]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -231,7 +314,7 @@ func (x *Creation) String() string {
 func (*Creation) ProtoMessage() {}
 
 func (x *Creation) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[3]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -244,7 +327,7 @@ func (x *Creation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Creation.ProtoReflect.Descriptor instead.
 func (*Creation) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Creation) GetPlan() []byte {
@@ -281,7 +364,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[4]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +376,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[4]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +389,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AttachResponse) GetReceipts() []*Receipt {
@@ -344,7 +427,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[5]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -356,7 +439,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[5]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -369,7 +452,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Receipt) GetRunId() string {
@@ -458,7 +541,7 @@ type EarlierRequest struct {
 
 func (x *EarlierRequest) Reset() {
 	*x = EarlierRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[6]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +553,7 @@ func (x *EarlierRequest) String() string {
 func (*EarlierRequest) ProtoMessage() {}
 
 func (x *EarlierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[6]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +566,7 @@ func (x *EarlierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EarlierRequest.ProtoReflect.Descriptor instead.
 func (*EarlierRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EarlierRequest) GetRunId() string {
@@ -513,7 +596,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[7]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +608,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[7]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +621,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Assignment) GetRunId() string {
@@ -570,7 +653,7 @@ type ClaimRunRequest struct {
 
 func (x *ClaimRunRequest) Reset() {
 	*x = ClaimRunRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[8]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +665,7 @@ func (x *ClaimRunRequest) String() string {
 func (*ClaimRunRequest) ProtoMessage() {}
 
 func (x *ClaimRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[8]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +678,7 @@ func (x *ClaimRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRunRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRunRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClaimRunRequest) GetRunId() string {
@@ -628,7 +711,7 @@ type ClaimRunResponse struct {
 
 func (x *ClaimRunResponse) Reset() {
 	*x = ClaimRunResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +723,7 @@ func (x *ClaimRunResponse) String() string {
 func (*ClaimRunResponse) ProtoMessage() {}
 
 func (x *ClaimRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +736,7 @@ func (x *ClaimRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRunResponse.ProtoReflect.Descriptor instead.
 func (*ClaimRunResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{10}
 }
 
 // Names a run whose plan is wanted.
@@ -667,7 +750,7 @@ type GetPlanRequest struct {
 
 func (x *GetPlanRequest) Reset() {
 	*x = GetPlanRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +762,7 @@ func (x *GetPlanRequest) String() string {
 func (*GetPlanRequest) ProtoMessage() {}
 
 func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +775,7 @@ func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
 func (*GetPlanRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetPlanRequest) GetRunId() string {
@@ -713,7 +796,7 @@ type GetPlanResponse struct {
 
 func (x *GetPlanResponse) Reset() {
 	*x = GetPlanResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +808,7 @@ func (x *GetPlanResponse) String() string {
 func (*GetPlanResponse) ProtoMessage() {}
 
 func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +821,7 @@ func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
 func (*GetPlanResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetPlanResponse) GetPlan() []byte {
@@ -759,7 +842,7 @@ type FindRequestRequest struct {
 
 func (x *FindRequestRequest) Reset() {
 	*x = FindRequestRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +854,7 @@ func (x *FindRequestRequest) String() string {
 func (*FindRequestRequest) ProtoMessage() {}
 
 func (x *FindRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +867,7 @@ func (x *FindRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindRequestRequest.ProtoReflect.Descriptor instead.
 func (*FindRequestRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FindRequestRequest) GetRequestId() string {
@@ -794,7 +877,7 @@ func (x *FindRequestRequest) GetRequestId() string {
 	return ""
 }
 
-// A flow, provider or model role. The runs service does not look inside.
+// A flow, role, provider or model role. The runs service does not look inside.
 type Definition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Which of those it is.
@@ -804,14 +887,18 @@ type Definition struct {
 	// Its content, encoded by the agent service. No secrets.
 	Body []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
 	// Output only: who applied it.
-	Source        string `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
+	Source string `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
+	// Output only: the stored version, from 1.
+	Version int32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only: when that version was saved.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +910,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +923,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Definition) GetKind() string {
@@ -867,12 +954,26 @@ func (x *Definition) GetSource() string {
 	return ""
 }
 
-// Definitions to create or replace.
+func (x *Definition) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Definition) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+// Definitions to create, replace or remove.
 type PutDefinitionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The definitions.
+	// The definitions. One with no body is removed.
 	Definitions []*Definition `protobuf:"bytes,1,rep,name=definitions,proto3" json:"definitions,omitempty"`
-	// If set, this source's earlier definitions that are not given again are removed.
+	// Who applies them.
 	Source        string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -880,7 +981,7 @@ type PutDefinitionsRequest struct {
 
 func (x *PutDefinitionsRequest) Reset() {
 	*x = PutDefinitionsRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +993,7 @@ func (x *PutDefinitionsRequest) String() string {
 func (*PutDefinitionsRequest) ProtoMessage() {}
 
 func (x *PutDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1006,7 @@ func (x *PutDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*PutDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{14}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PutDefinitionsRequest) GetDefinitions() []*Definition {
@@ -924,14 +1025,16 @@ func (x *PutDefinitionsRequest) GetSource() string {
 
 // The definitions are stored.
 type PutDefinitionsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The same, in order, each with its version and without its body.
+	Definitions   []*Definition `protobuf:"bytes,1,rep,name=definitions,proto3" json:"definitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PutDefinitionsResponse) Reset() {
 	*x = PutDefinitionsResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1046,7 @@ func (x *PutDefinitionsResponse) String() string {
 func (*PutDefinitionsResponse) ProtoMessage() {}
 
 func (x *PutDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1059,14 @@ func (x *PutDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*PutDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{15}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *PutDefinitionsResponse) GetDefinitions() []*Definition {
+	if x != nil {
+		return x.Definitions
+	}
+	return nil
 }
 
 // Asks for the definitions.
@@ -964,13 +1074,17 @@ type ListDefinitionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `revision` of the last answer. If it is still current, no definitions are sent.
 	KnownRevision string `protobuf:"bytes,1,opt,name=known_revision,json=knownRevision,proto3" json:"known_revision,omitempty"`
+	// Also return every earlier version of this kind.
+	HistoryKind string `protobuf:"bytes,2,opt,name=history_kind,json=historyKind,proto3" json:"history_kind,omitempty"`
+	// Return nothing but the versions of the definition of `historyKind` with this name.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListDefinitionsRequest) Reset() {
 	*x = ListDefinitionsRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1096,7 @@ func (x *ListDefinitionsRequest) String() string {
 func (*ListDefinitionsRequest) ProtoMessage() {}
 
 func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1109,7 @@ func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{16}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListDefinitionsRequest) GetKnownRevision() string {
@@ -1005,20 +1119,36 @@ func (x *ListDefinitionsRequest) GetKnownRevision() string {
 	return ""
 }
 
+func (x *ListDefinitionsRequest) GetHistoryKind() string {
+	if x != nil {
+		return x.HistoryKind
+	}
+	return ""
+}
+
+func (x *ListDefinitionsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // The current definitions.
 type ListDefinitionsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The definitions.
+	// The definitions, oldest first. Those that were removed are left out.
 	Definitions []*Definition `protobuf:"bytes,1,rep,name=definitions,proto3" json:"definitions,omitempty"`
 	// Changes whenever a definition does.
-	Revision      string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The last version of each definition that was removed, without its body.
+	Removed       []*Definition `protobuf:"bytes,3,rep,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListDefinitionsResponse) Reset() {
 	*x = ListDefinitionsResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1160,7 @@ func (x *ListDefinitionsResponse) String() string {
 func (*ListDefinitionsResponse) ProtoMessage() {}
 
 func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1173,7 @@ func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{17}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListDefinitionsResponse) GetDefinitions() []*Definition {
@@ -1060,14 +1190,22 @@ func (x *ListDefinitionsResponse) GetRevision() string {
 	return ""
 }
 
+func (x *ListDefinitionsResponse) GetRemoved() []*Definition {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
 var File_agentstep_runs_v1_journal_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1fagentstep/runs/v1/journal.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\"t\n" +
+	"\x1fagentstep/runs/v1/journal.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa6\x01\n" +
 	"\rAttachRequest\x12.\n" +
 	"\x05hello\x18\x01 \x01(\v2\x18.agentstep.runs.v1.HelloR\x05hello\x123\n" +
-	"\aappends\x18\x02 \x03(\v2\x19.agentstep.runs.v1.AppendR\aappends\">\n" +
+	"\aappends\x18\x02 \x03(\v2\x19.agentstep.runs.v1.AppendR\aappends\x120\n" +
+	"\x06drafts\x18\x03 \x03(\v2\x18.agentstep.runs.v1.DraftR\x06drafts\">\n" +
 	"\x05Hello\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1d\n" +
 	"\n" +
@@ -1076,7 +1214,12 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\asummary\x18\x01 \x01(\v2\x16.agentstep.runs.v1.RunR\asummary\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x120\n" +
 	"\x06events\x18\x03 \x03(\v2\x18.agentstep.runs.v1.EventR\x06events\x127\n" +
-	"\bcreation\x18\x04 \x01(\v2\x1b.agentstep.runs.v1.CreationR\bcreation\"f\n" +
+	"\bcreation\x18\x04 \x01(\v2\x1b.agentstep.runs.v1.CreationR\bcreation\"x\n" +
+	"\x05Draft\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12.\n" +
+	"\x05event\x18\x03 \x01(\v2\x18.agentstep.runs.v1.EventR\x05event\x12\x12\n" +
+	"\x04done\x18\x04 \x01(\bR\x04done\"f\n" +
 	"\bCreation\x12\x12\n" +
 	"\x04plan\x18\x01 \x01(\fR\x04plan\x12\x1f\n" +
 	"\vplan_digest\x18\x02 \x01(\fR\n" +
@@ -1110,22 +1253,29 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x04plan\x18\x01 \x01(\fR\x04plan\"3\n" +
 	"\x12FindRequestRequest\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x01 \x01(\tR\trequestId\"`\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\"\xb7\x01\n" +
 	"\n" +
 	"Definition\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04body\x18\x03 \x01(\fR\x04body\x12\x16\n" +
-	"\x06source\x18\x04 \x01(\tR\x06source\"p\n" +
+	"\x06source\x18\x04 \x01(\tR\x06source\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x05R\aversion\x12;\n" +
+	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"p\n" +
 	"\x15PutDefinitionsRequest\x12?\n" +
 	"\vdefinitions\x18\x01 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\vdefinitions\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\tR\x06source\"\x18\n" +
-	"\x16PutDefinitionsResponse\"?\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\"Y\n" +
+	"\x16PutDefinitionsResponse\x12?\n" +
+	"\vdefinitions\x18\x01 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\vdefinitions\"v\n" +
 	"\x16ListDefinitionsRequest\x12%\n" +
-	"\x0eknown_revision\x18\x01 \x01(\tR\rknownRevision\"v\n" +
+	"\x0eknown_revision\x18\x01 \x01(\tR\rknownRevision\x12!\n" +
+	"\fhistory_kind\x18\x02 \x01(\tR\vhistoryKind\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xaf\x01\n" +
 	"\x17ListDefinitionsResponse\x12?\n" +
 	"\vdefinitions\x18\x01 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\vdefinitions\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\tR\brevision2\xb4\x04\n" +
+	"\brevision\x18\x02 \x01(\tR\brevision\x127\n" +
+	"\aremoved\x18\x03 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\aremoved2\xb4\x04\n" +
 	"\x0eJournalService\x12Q\n" +
 	"\x06Attach\x12 .agentstep.runs.v1.AttachRequest\x1a!.agentstep.runs.v1.AttachResponse(\x010\x01\x12S\n" +
 	"\bClaimRun\x12\".agentstep.runs.v1.ClaimRunRequest\x1a#.agentstep.runs.v1.ClaimRunResponse\x12P\n" +
@@ -1146,59 +1296,66 @@ func file_agentstep_runs_v1_journal_proto_rawDescGZIP() []byte {
 	return file_agentstep_runs_v1_journal_proto_rawDescData
 }
 
-var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*AttachRequest)(nil),           // 0: agentstep.runs.v1.AttachRequest
 	(*Hello)(nil),                   // 1: agentstep.runs.v1.Hello
 	(*Append)(nil),                  // 2: agentstep.runs.v1.Append
-	(*Creation)(nil),                // 3: agentstep.runs.v1.Creation
-	(*AttachResponse)(nil),          // 4: agentstep.runs.v1.AttachResponse
-	(*Receipt)(nil),                 // 5: agentstep.runs.v1.Receipt
-	(*EarlierRequest)(nil),          // 6: agentstep.runs.v1.EarlierRequest
-	(*Assignment)(nil),              // 7: agentstep.runs.v1.Assignment
-	(*ClaimRunRequest)(nil),         // 8: agentstep.runs.v1.ClaimRunRequest
-	(*ClaimRunResponse)(nil),        // 9: agentstep.runs.v1.ClaimRunResponse
-	(*GetPlanRequest)(nil),          // 10: agentstep.runs.v1.GetPlanRequest
-	(*GetPlanResponse)(nil),         // 11: agentstep.runs.v1.GetPlanResponse
-	(*FindRequestRequest)(nil),      // 12: agentstep.runs.v1.FindRequestRequest
-	(*Definition)(nil),              // 13: agentstep.runs.v1.Definition
-	(*PutDefinitionsRequest)(nil),   // 14: agentstep.runs.v1.PutDefinitionsRequest
-	(*PutDefinitionsResponse)(nil),  // 15: agentstep.runs.v1.PutDefinitionsResponse
-	(*ListDefinitionsRequest)(nil),  // 16: agentstep.runs.v1.ListDefinitionsRequest
-	(*ListDefinitionsResponse)(nil), // 17: agentstep.runs.v1.ListDefinitionsResponse
-	(*Run)(nil),                     // 18: agentstep.runs.v1.Run
-	(*Event)(nil),                   // 19: agentstep.runs.v1.Event
-	(*RunResumed)(nil),              // 20: agentstep.runs.v1.RunResumed
+	(*Draft)(nil),                   // 3: agentstep.runs.v1.Draft
+	(*Creation)(nil),                // 4: agentstep.runs.v1.Creation
+	(*AttachResponse)(nil),          // 5: agentstep.runs.v1.AttachResponse
+	(*Receipt)(nil),                 // 6: agentstep.runs.v1.Receipt
+	(*EarlierRequest)(nil),          // 7: agentstep.runs.v1.EarlierRequest
+	(*Assignment)(nil),              // 8: agentstep.runs.v1.Assignment
+	(*ClaimRunRequest)(nil),         // 9: agentstep.runs.v1.ClaimRunRequest
+	(*ClaimRunResponse)(nil),        // 10: agentstep.runs.v1.ClaimRunResponse
+	(*GetPlanRequest)(nil),          // 11: agentstep.runs.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),         // 12: agentstep.runs.v1.GetPlanResponse
+	(*FindRequestRequest)(nil),      // 13: agentstep.runs.v1.FindRequestRequest
+	(*Definition)(nil),              // 14: agentstep.runs.v1.Definition
+	(*PutDefinitionsRequest)(nil),   // 15: agentstep.runs.v1.PutDefinitionsRequest
+	(*PutDefinitionsResponse)(nil),  // 16: agentstep.runs.v1.PutDefinitionsResponse
+	(*ListDefinitionsRequest)(nil),  // 17: agentstep.runs.v1.ListDefinitionsRequest
+	(*ListDefinitionsResponse)(nil), // 18: agentstep.runs.v1.ListDefinitionsResponse
+	(*Run)(nil),                     // 19: agentstep.runs.v1.Run
+	(*Event)(nil),                   // 20: agentstep.runs.v1.Event
+	(*RunResumed)(nil),              // 21: agentstep.runs.v1.RunResumed
+	(*timestamppb.Timestamp)(nil),   // 22: google.protobuf.Timestamp
 }
 var file_agentstep_runs_v1_journal_proto_depIdxs = []int32{
 	1,  // 0: agentstep.runs.v1.AttachRequest.hello:type_name -> agentstep.runs.v1.Hello
 	2,  // 1: agentstep.runs.v1.AttachRequest.appends:type_name -> agentstep.runs.v1.Append
-	18, // 2: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
-	19, // 3: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
-	3,  // 4: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
-	5,  // 5: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
-	7,  // 6: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
-	6,  // 7: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
-	20, // 8: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
-	13, // 9: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
-	13, // 10: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
-	0,  // 11: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
-	8,  // 12: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
-	10, // 13: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
-	12, // 14: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
-	14, // 15: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
-	16, // 16: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
-	4,  // 17: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
-	9,  // 18: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
-	11, // 19: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
-	6,  // 20: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
-	15, // 21: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
-	17, // 22: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 2: agentstep.runs.v1.AttachRequest.drafts:type_name -> agentstep.runs.v1.Draft
+	19, // 3: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
+	20, // 4: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
+	4,  // 5: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
+	20, // 6: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
+	6,  // 7: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
+	8,  // 8: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
+	7,  // 9: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
+	21, // 10: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
+	22, // 11: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
+	14, // 12: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
+	14, // 13: agentstep.runs.v1.PutDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
+	14, // 14: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
+	14, // 15: agentstep.runs.v1.ListDefinitionsResponse.removed:type_name -> agentstep.runs.v1.Definition
+	0,  // 16: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
+	9,  // 17: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
+	11, // 18: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
+	13, // 19: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
+	15, // 20: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
+	17, // 21: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
+	5,  // 22: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
+	10, // 23: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
+	12, // 24: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
+	7,  // 25: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
+	16, // 26: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
+	18, // 27: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
+	22, // [22:28] is the sub-list for method output_type
+	16, // [16:22] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_journal_proto_init() }
@@ -1208,7 +1365,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 	}
 	file_agentstep_runs_v1_event_proto_init()
 	file_agentstep_runs_v1_run_proto_init()
-	file_agentstep_runs_v1_journal_proto_msgTypes[5].OneofWrappers = []any{
+	file_agentstep_runs_v1_journal_proto_msgTypes[6].OneofWrappers = []any{
 		(*Receipt_Committed)(nil),
 		(*Receipt_Lost)(nil),
 		(*Receipt_Duplicate)(nil),
@@ -1219,7 +1376,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_journal_proto_rawDesc), len(file_agentstep_runs_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

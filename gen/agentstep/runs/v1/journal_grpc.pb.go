@@ -46,7 +46,7 @@ type JournalServiceClient interface {
 	FindRequest(ctx context.Context, in *FindRequestRequest, opts ...grpc.CallOption) (*EarlierRequest, error)
 	// Stores definitions, all or none. One that changed gets a new version.
 	PutDefinitions(ctx context.Context, in *PutDefinitionsRequest, opts ...grpc.CallOption) (*PutDefinitionsResponse, error)
-	// Returns the current version of every definition.
+	// Returns the current version of every definition, and the earlier ones asked for.
 	ListDefinitions(ctx context.Context, in *ListDefinitionsRequest, opts ...grpc.CallOption) (*ListDefinitionsResponse, error)
 }
 
@@ -140,7 +140,7 @@ type JournalServiceServer interface {
 	FindRequest(context.Context, *FindRequestRequest) (*EarlierRequest, error)
 	// Stores definitions, all or none. One that changed gets a new version.
 	PutDefinitions(context.Context, *PutDefinitionsRequest) (*PutDefinitionsResponse, error)
-	// Returns the current version of every definition.
+	// Returns the current version of every definition, and the earlier ones asked for.
 	ListDefinitions(context.Context, *ListDefinitionsRequest) (*ListDefinitionsResponse, error)
 	mustEmbedUnimplementedJournalServiceServer()
 }

@@ -228,7 +228,11 @@ type Run struct {
 	// When the run was accepted.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// When it ended.
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// The stored version of the flow, or 0 for one that is not stored.
+	FlowVersion int32 `protobuf:"varint,14,opt,name=flow_version,json=flowVersion,proto3" json:"flow_version,omitempty"`
+	// The roles that its steps use, each with its version: `ap-clerk@2`.
+	Roles         []string `protobuf:"bytes,15,rep,name=roles,proto3" json:"roles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -354,12 +358,27 @@ func (x *Run) GetEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Run) GetFlowVersion() int32 {
+	if x != nil {
+		return x.FlowVersion
+	}
+	return 0
+}
+
+func (x *Run) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
 // Why a step or a run did not succeed.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The kind of failure, for programs: SCHEMA_MISMATCH, ROUND_LIMIT, TRUNCATED, REFUSED,
 	// UNRESOLVED_REFERENCE, PROVIDER_ERROR, CONTEXT_OVERFLOW, TIMEOUT, TOOL_ERROR,
-	// CONNECTION_NOT_FOUND, LIMIT_EXCEEDED, CANCELLED or INTERNAL. Expect more.
+	// CONNECTION_NOT_FOUND, BUDGET_EXCEEDED, DOCUMENT_ERROR, INPUT_ERROR, EXPRESSION_ERROR,
+	// LIMIT_EXCEEDED, CANCELLED or INTERNAL. Expect more.
 	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The cause, for people.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
@@ -670,7 +689,7 @@ var File_agentstep_runs_v1_run_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe2\x04\n" +
+	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.agentstep.runs.v1.StateR\x05state\x12\x1c\n" +
@@ -687,7 +706,9 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"request_id\x18\v \x01(\tR\trequestId\x12;\n" +
 	"\vcreate_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x125\n" +
-	"\bend_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x1a9\n" +
+	"\bend_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12!\n" +
+	"\fflow_version\x18\x0e \x01(\x05R\vflowVersion\x12\x14\n" +
+	"\x05roles\x18\x0f \x03(\tR\x05roles\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +

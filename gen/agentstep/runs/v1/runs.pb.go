@@ -371,7 +371,9 @@ type WatchRunRequest struct {
 	// Skip the events up to and including this one.
 	AfterSequence int32 `protobuf:"varint,2,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
 	// Also end the stream when the run waits.
-	UntilWaiting  bool `protobuf:"varint,3,opt,name=until_waiting,json=untilWaiting,proto3" json:"until_waiting,omitempty"`
+	UntilWaiting bool `protobuf:"varint,3,opt,name=until_waiting,json=untilWaiting,proto3" json:"until_waiting,omitempty"`
+	// Send only stored events, and no text deltas.
+	StoredOnly    bool `protobuf:"varint,4,opt,name=stored_only,json=storedOnly,proto3" json:"stored_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -423,6 +425,13 @@ func (x *WatchRunRequest) GetAfterSequence() int32 {
 func (x *WatchRunRequest) GetUntilWaiting() bool {
 	if x != nil {
 		return x.UntilWaiting
+	}
+	return false
+}
+
+func (x *WatchRunRequest) GetStoredOnly() bool {
+	if x != nil {
+		return x.StoredOnly
 	}
 	return false
 }
@@ -498,11 +507,13 @@ const file_agentstep_runs_v1_runs_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"n\n" +
 	"\x12ListEventsResponse\x120\n" +
 	"\x06events\x18\x01 \x03(\v2\x18.agentstep.runs.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"~\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9f\x01\n" +
 	"\x0fWatchRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12.\n" +
 	"\x0eafter_sequence\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\rafterSequence\x12#\n" +
-	"\runtil_waiting\x18\x03 \x01(\bR\funtilWaiting\"*\n" +
+	"\runtil_waiting\x18\x03 \x01(\bR\funtilWaiting\x12\x1f\n" +
+	"\vstored_only\x18\x04 \x01(\bR\n" +
+	"storedOnly\"*\n" +
 	"\x10CancelRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id2\xe1\x04\n" +
 	"\vRunsService\x12Y\n" +

@@ -43,7 +43,8 @@ type RunsServiceClient interface {
 	// Lists a run's events in order. Over REST, `Accept: text/event-stream` makes this
 	// route WatchRun, with each event's sequence as its id.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
-	// Streams a run's events, past and future, through its last. Closing it cancels nothing.
+	// Streams a run's events, past and future, through its last, and between them the text
+	// that a model is writing. Closing it cancels nothing.
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
 	// Ends a run and stops its model and tool calls. It does not undo a write that was
 	// already sent. A run that has ended is returned unchanged.
@@ -143,7 +144,8 @@ type RunsServiceServer interface {
 	// Lists a run's events in order. Over REST, `Accept: text/event-stream` makes this
 	// route WatchRun, with each event's sequence as its id.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
-	// Streams a run's events, past and future, through its last. Closing it cancels nothing.
+	// Streams a run's events, past and future, through its last, and between them the text
+	// that a model is writing. Closing it cancels nothing.
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[Event]) error
 	// Ends a run and stops its model and tool calls. It does not undo a write that was
 	// already sent. A run that has ended is returned unchanged.

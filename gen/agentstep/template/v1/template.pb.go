@@ -32,7 +32,9 @@ type ResolveRequest struct {
 	// What `input` refers to.
 	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
 	// Outputs of earlier steps, by step name.
-	Steps         string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	Steps string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	// Step inputs, by name. Objects and lists from here are laid out on several lines.
+	Inputs        string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,6 +86,13 @@ func (x *ResolveRequest) GetInput() string {
 func (x *ResolveRequest) GetSteps() string {
 	if x != nil {
 		return x.Steps
+	}
+	return ""
+}
+
+func (x *ResolveRequest) GetInputs() string {
+	if x != nil {
+		return x.Inputs
 	}
 	return ""
 }
@@ -151,7 +160,9 @@ type ResolveValueRequest struct {
 	// What `input` refers to.
 	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
 	// Outputs of earlier steps, by step name.
-	Steps         string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	Steps string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	// Step inputs, by name. Objects and lists from here are laid out on several lines.
+	Inputs        string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +214,13 @@ func (x *ResolveValueRequest) GetInput() string {
 func (x *ResolveValueRequest) GetSteps() string {
 	if x != nil {
 		return x.Steps
+	}
+	return ""
+}
+
+func (x *ResolveValueRequest) GetInputs() string {
+	if x != nil {
+		return x.Inputs
 	}
 	return ""
 }
@@ -268,7 +286,11 @@ type CheckRequest struct {
 	// The steps, in the order that they run.
 	Steps []*StepName `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
 	// The templates to check.
-	Templates     []*Template `protobuf:"bytes,2,rep,name=templates,proto3" json:"templates,omitempty"`
+	Templates []*Template `protobuf:"bytes,2,rep,name=templates,proto3" json:"templates,omitempty"`
+	// The JSON Schema of the input, if it is known.
+	InputSchema string `protobuf:"bytes,3,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
+	// Names of steps elsewhere that templates with `allowUnknown` may write bare.
+	OtherNames    []string `protobuf:"bytes,4,rep,name=other_names,json=otherNames,proto3" json:"other_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,15 +339,31 @@ func (x *CheckRequest) GetTemplates() []*Template {
 	return nil
 }
 
-// A step that templates may refer to.
+func (x *CheckRequest) GetInputSchema() string {
+	if x != nil {
+		return x.InputSchema
+	}
+	return ""
+}
+
+func (x *CheckRequest) GetOtherNames() []string {
+	if x != nil {
+		return x.OtherNames
+	}
+	return nil
+}
+
+// A step, or a step input, that templates may refer to.
 type StepName struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where the name stands, for problems.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// The name. It may not be reserved, repeated or ambiguous.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// The keys of its output, if they are known.
-	Keys          []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The JSON Schema of its value, if it is known.
+	Schema string `protobuf:"bytes,4,opt,name=schema,proto3" json:"schema,omitempty"`
+	// A value that it has had, for Suggest.
+	Example       string `protobuf:"bytes,5,opt,name=example,proto3" json:"example,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,11 +412,18 @@ func (x *StepName) GetName() string {
 	return ""
 }
 
-func (x *StepName) GetKeys() []string {
+func (x *StepName) GetSchema() string {
 	if x != nil {
-		return x.Keys
+		return x.Schema
 	}
-	return nil
+	return ""
+}
+
+func (x *StepName) GetExample() string {
+	if x != nil {
+		return x.Example
+	}
+	return ""
 }
 
 // A JSON value whose strings are templates, and where it stands.
@@ -391,7 +436,9 @@ type Template struct {
 	// How many of the steps have ended when this is resolved.
 	StepsBefore int32 `protobuf:"varint,3,opt,name=steps_before,json=stepsBefore,proto3" json:"steps_before,omitempty"`
 	// Accept references to steps that are not listed.
-	AllowUnknown  bool `protobuf:"varint,4,opt,name=allow_unknown,json=allowUnknown,proto3" json:"allow_unknown,omitempty"`
+	AllowUnknown bool `protobuf:"varint,4,opt,name=allow_unknown,json=allowUnknown,proto3" json:"allow_unknown,omitempty"`
+	// The step inputs that it may refer to.
+	Inputs        []*StepName `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -454,12 +501,19 @@ func (x *Template) GetAllowUnknown() bool {
 	return false
 }
 
+func (x *Template) GetInputs() []*StepName {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
 // What a check found.
 type CheckResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Bad syntax, bad step names, and references that can never resolve.
 	Problems []*v1.Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
-	// References to an unknown step that have a `??` default, and to keys that a step lacks.
+	// The same where a default covers it, and keys that an open schema does not list.
 	Warnings []*v1.Problem `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What each template needs, in the order of the request.
 	Needs         []*Needs `protobuf:"bytes,3,rep,name=needs,proto3" json:"needs,omitempty"`
@@ -528,7 +582,9 @@ type Needs struct {
 	// The keys of the input that it reads.
 	InputKeys []string `protobuf:"bytes,3,rep,name=input_keys,json=inputKeys,proto3" json:"input_keys,omitempty"`
 	// The names of the steps that it reads.
-	Steps         []string `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []string `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The names of the step inputs that it reads.
+	Inputs        []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,58 +647,681 @@ func (x *Needs) GetSteps() []string {
 	return nil
 }
 
+func (x *Needs) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+// A template that is being typed, and what it may refer to.
+type SuggestRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The template up to the cursor, or only the start of a reference.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The JSON Schema of the input, if it is known.
+	InputSchema string `protobuf:"bytes,2,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
+	// An input that a run has had.
+	Input string `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
+	// The earlier steps.
+	Steps []*StepName `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The step inputs.
+	Inputs        []*StepName `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuggestRequest) Reset() {
+	*x = SuggestRequest{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuggestRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuggestRequest) ProtoMessage() {}
+
+func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
+func (*SuggestRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SuggestRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *SuggestRequest) GetInputSchema() string {
+	if x != nil {
+		return x.InputSchema
+	}
+	return ""
+}
+
+func (x *SuggestRequest) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *SuggestRequest) GetSteps() []*StepName {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *SuggestRequest) GetInputs() []*StepName {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+// Ways to go on.
+type SuggestResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 100, in the order of the schema.
+	Suggestions []*Suggestion `protobuf:"bytes,1,rep,name=suggestions,proto3" json:"suggestions,omitempty"`
+	// The end of the request's text that each suggestion replaces.
+	Replaces      string `protobuf:"bytes,2,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuggestResponse) Reset() {
+	*x = SuggestResponse{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuggestResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuggestResponse) ProtoMessage() {}
+
+func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
+func (*SuggestResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SuggestResponse) GetSuggestions() []*Suggestion {
+	if x != nil {
+		return x.Suggestions
+	}
+	return nil
+}
+
+func (x *SuggestResponse) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
+}
+
+// One completion.
+type Suggestion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole path, without braces.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Its JSON Schema type, if known.
+	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	// Its description in the schema.
+	Description string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	// The start of a value that it has had, as JSON text.
+	Example       string `protobuf:"bytes,4,opt,name=example,proto3" json:"example,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Suggestion) Reset() {
+	*x = Suggestion{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Suggestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Suggestion) ProtoMessage() {}
+
+func (x *Suggestion) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
+func (*Suggestion) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Suggestion) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Suggestion) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Suggestion) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Suggestion) GetExample() string {
+	if x != nil {
+		return x.Example
+	}
+	return ""
+}
+
+// One field of a flat answer.
+type Field struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// `text` (the default), `number`, `whole number`, `yes/no`, `list of text` or `list of
+	// numbers`, in any case and with any punctuation. `string`, `integer` and `boolean` work too.
+	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	// What the model should put there.
+	Description   string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Field) Reset() {
+	*x = Field{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Field) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Field) ProtoMessage() {}
+
+func (x *Field) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Field.ProtoReflect.Descriptor instead.
+func (*Field) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Field) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Field) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Field) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+// A field list.
+type FieldsToSchemaRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fields, in order.
+	Fields        []*Field `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FieldsToSchemaRequest) Reset() {
+	*x = FieldsToSchemaRequest{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FieldsToSchemaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FieldsToSchemaRequest) ProtoMessage() {}
+
+func (x *FieldsToSchemaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FieldsToSchemaRequest.ProtoReflect.Descriptor instead.
+func (*FieldsToSchemaRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *FieldsToSchemaRequest) GetFields() []*Field {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+// A field list as a schema.
+type FieldsToSchemaResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The JSON Schema.
+	Schema        string `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FieldsToSchemaResponse) Reset() {
+	*x = FieldsToSchemaResponse{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FieldsToSchemaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FieldsToSchemaResponse) ProtoMessage() {}
+
+func (x *FieldsToSchemaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FieldsToSchemaResponse.ProtoReflect.Descriptor instead.
+func (*FieldsToSchemaResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FieldsToSchemaResponse) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+// A schema to show as fields.
+type SchemaToFieldsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The JSON Schema, or anything else that `outputSchema` takes but a reference.
+	Schema        string `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SchemaToFieldsRequest) Reset() {
+	*x = SchemaToFieldsRequest{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SchemaToFieldsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SchemaToFieldsRequest) ProtoMessage() {}
+
+func (x *SchemaToFieldsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SchemaToFieldsRequest.ProtoReflect.Descriptor instead.
+func (*SchemaToFieldsRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SchemaToFieldsRequest) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+// A schema as a field list.
+type SchemaToFieldsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fields. Empty if `beyond` is not.
+	Fields []*Field `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
+	// What the schema says that a field list cannot, at paths inside it.
+	Beyond        []*v1.Problem `protobuf:"bytes,2,rep,name=beyond,proto3" json:"beyond,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SchemaToFieldsResponse) Reset() {
+	*x = SchemaToFieldsResponse{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SchemaToFieldsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SchemaToFieldsResponse) ProtoMessage() {}
+
+func (x *SchemaToFieldsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SchemaToFieldsResponse.ProtoReflect.Descriptor instead.
+func (*SchemaToFieldsResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SchemaToFieldsResponse) GetFields() []*Field {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *SchemaToFieldsResponse) GetBeyond() []*v1.Problem {
+	if x != nil {
+		return x.Beyond
+	}
+	return nil
+}
+
+// An example of an answer.
+type InferSchemaRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The example.
+	Example       string `protobuf:"bytes,1,opt,name=example,proto3" json:"example,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InferSchemaRequest) Reset() {
+	*x = InferSchemaRequest{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InferSchemaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InferSchemaRequest) ProtoMessage() {}
+
+func (x *InferSchemaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InferSchemaRequest.ProtoReflect.Descriptor instead.
+func (*InferSchemaRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *InferSchemaRequest) GetExample() string {
+	if x != nil {
+		return x.Example
+	}
+	return ""
+}
+
+// A schema that the example matches.
+type InferSchemaResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The JSON Schema.
+	Schema string `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	// Where the example does not show a type, such as a null or an empty list.
+	Warnings      []*v1.Problem `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InferSchemaResponse) Reset() {
+	*x = InferSchemaResponse{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InferSchemaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InferSchemaResponse) ProtoMessage() {}
+
+func (x *InferSchemaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InferSchemaResponse.ProtoReflect.Descriptor instead.
+func (*InferSchemaResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *InferSchemaResponse) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+func (x *InferSchemaResponse) GetWarnings() []*v1.Problem {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 var File_agentstep_template_v1_template_proto protoreflect.FileDescriptor
 
 const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\n" +
-	"$agentstep/template/v1/template.proto\x12\x15agentstep.template.v1\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"d\n" +
+	"$agentstep/template/v1/template.proto\x12\x15agentstep.template.v1\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x82\x01\n" +
 	"\x0eResolveRequest\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\tR\btemplate\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
-	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\"E\n" +
+	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12\x1c\n" +
+	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\"E\n" +
 	"\x0fResolveResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
-	"unresolved\"o\n" +
+	"unresolved\"\x8d\x01\n" +
 	"\x13ResolveValueRequest\x12 \n" +
 	"\x05value\x18\x01 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x05value\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
-	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\"R\n" +
+	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12\x1c\n" +
+	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\"R\n" +
 	"\x14ResolveValueResponse\x12\x1a\n" +
 	"\x05value\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
-	"unresolved\"\x84\x01\n" +
+	"unresolved\"\xce\x01\n" +
 	"\fCheckRequest\x125\n" +
 	"\x05steps\x18\x01 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x05steps\x12=\n" +
-	"\ttemplates\x18\x02 \x03(\v2\x1f.agentstep.template.v1.TemplateR\ttemplates\"H\n" +
+	"\ttemplates\x18\x02 \x03(\v2\x1f.agentstep.template.v1.TemplateR\ttemplates\x12'\n" +
+	"\finput_schema\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\vinputSchema\x12\x1f\n" +
+	"\vother_names\x18\x04 \x03(\tR\n" +
+	"otherNames\"~\n" +
 	"\bStepName\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x93\x01\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
+	"\x06schema\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x12\x1e\n" +
+	"\aexample\x18\x05 \x01(\tB\x04\x80\x80\x19\x01R\aexampleJ\x04\b\x03\x10\x04R\x04keys\"\xcc\x01\n" +
 	"\bTemplate\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12 \n" +
 	"\x05value\x18\x02 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x05value\x12*\n" +
 	"\fsteps_before\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vstepsBefore\x12#\n" +
-	"\rallow_unknown\x18\x04 \x01(\bR\fallowUnknown\"\xb7\x01\n" +
+	"\rallow_unknown\x18\x04 \x01(\bR\fallowUnknown\x127\n" +
+	"\x06inputs\x18\x05 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x06inputs\"\xb7\x01\n" +
 	"\rCheckResponse\x128\n" +
 	"\bproblems\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bproblems\x128\n" +
 	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings\x122\n" +
-	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"w\n" +
+	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"\x8f\x01\n" +
 	"\x05Needs\x12\x18\n" +
 	"\aliteral\x18\x01 \x01(\bR\aliteral\x12\x1f\n" +
 	"\vwhole_input\x18\x02 \x01(\bR\n" +
 	"wholeInput\x12\x1d\n" +
 	"\n" +
 	"input_keys\x18\x03 \x03(\tR\tinputKeys\x12\x14\n" +
-	"\x05steps\x18\x04 \x03(\tR\x05steps2\x92\x03\n" +
+	"\x05steps\x18\x04 \x03(\tR\x05steps\x12\x16\n" +
+	"\x06inputs\x18\x05 \x03(\tR\x06inputs\"\xd9\x01\n" +
+	"\x0eSuggestRequest\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12'\n" +
+	"\finput_schema\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\vinputSchema\x12\x1a\n" +
+	"\x05input\x18\x03 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x125\n" +
+	"\x05steps\x18\x04 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x05steps\x127\n" +
+	"\x06inputs\x18\x05 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x06inputs\"r\n" +
+	"\x0fSuggestResponse\x12C\n" +
+	"\vsuggestions\x18\x01 \x03(\v2!.agentstep.template.v1.SuggestionR\vsuggestions\x12\x1a\n" +
+	"\breplaces\x18\x02 \x01(\tR\breplaces\"p\n" +
+	"\n" +
+	"Suggestion\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12 \n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x18\n" +
+	"\aexample\x18\x04 \x01(\tR\aexample\"Q\n" +
+	"\x05Field\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12 \n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\"M\n" +
+	"\x15FieldsToSchemaRequest\x124\n" +
+	"\x06fields\x18\x01 \x03(\v2\x1c.agentstep.template.v1.FieldR\x06fields\"6\n" +
+	"\x16FieldsToSchemaResponse\x12\x1c\n" +
+	"\x06schema\x18\x01 \x01(\tB\x04\x80\x80\x19\x02R\x06schema\";\n" +
+	"\x15SchemaToFieldsRequest\x12\"\n" +
+	"\x06schema\x18\x01 \x01(\tB\n" +
+	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x06schema\"\x84\x01\n" +
+	"\x16SchemaToFieldsResponse\x124\n" +
+	"\x06fields\x18\x01 \x03(\v2\x1c.agentstep.template.v1.FieldR\x06fields\x124\n" +
+	"\x06beyond\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\x06beyond\":\n" +
+	"\x12InferSchemaRequest\x12$\n" +
+	"\aexample\x18\x01 \x01(\tB\n" +
+	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x02R\aexample\"m\n" +
+	"\x13InferSchemaResponse\x12\x1c\n" +
+	"\x06schema\x18\x01 \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x128\n" +
+	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings2\xb7\a\n" +
 	"\x0fTemplateService\x12z\n" +
 	"\aResolve\x12%.agentstep.template.v1.ResolveRequest\x1a&.agentstep.template.v1.ResolveResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/templates:resolve\x12\x8e\x01\n" +
 	"\fResolveValue\x12*.agentstep.template.v1.ResolveValueRequest\x1a+.agentstep.template.v1.ResolveValueResponse\"%\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/templates:resolveValue\x12r\n" +
-	"\x05Check\x12#.agentstep.template.v1.CheckRequest\x1a$.agentstep.template.v1.CheckResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/templates:checkBIZGgithub.com/agentstep/agentstep/gen/agentstep/template/v1;templatev1b\x06proto3"
+	"\x05Check\x12#.agentstep.template.v1.CheckRequest\x1a$.agentstep.template.v1.CheckResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/templates:check\x12z\n" +
+	"\aSuggest\x12%.agentstep.template.v1.SuggestRequest\x1a&.agentstep.template.v1.SuggestResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/templates:suggest\x12\x90\x01\n" +
+	"\x0eFieldsToSchema\x12,.agentstep.template.v1.FieldsToSchemaRequest\x1a-.agentstep.template.v1.FieldsToSchemaResponse\"!\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/schemas:fromFields\x12\x8e\x01\n" +
+	"\x0eSchemaToFields\x12,.agentstep.template.v1.SchemaToFieldsRequest\x1a-.agentstep.template.v1.SchemaToFieldsResponse\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/schemas:toFields\x12\x82\x01\n" +
+	"\vInferSchema\x12).agentstep.template.v1.InferSchemaRequest\x1a*.agentstep.template.v1.InferSchemaResponse\"\x1c\x82\xd3\xe4\x93\x02\x16:\x01*\"\x11/v1/schemas:inferBIZGgithub.com/agentstep/agentstep/gen/agentstep/template/v1;templatev1b\x06proto3"
 
 var (
 	file_agentstep_template_v1_template_proto_rawDescOnce sync.Once
@@ -656,36 +1335,62 @@ func file_agentstep_template_v1_template_proto_rawDescGZIP() []byte {
 	return file_agentstep_template_v1_template_proto_rawDescData
 }
 
-var file_agentstep_template_v1_template_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_agentstep_template_v1_template_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_agentstep_template_v1_template_proto_goTypes = []any{
-	(*ResolveRequest)(nil),       // 0: agentstep.template.v1.ResolveRequest
-	(*ResolveResponse)(nil),      // 1: agentstep.template.v1.ResolveResponse
-	(*ResolveValueRequest)(nil),  // 2: agentstep.template.v1.ResolveValueRequest
-	(*ResolveValueResponse)(nil), // 3: agentstep.template.v1.ResolveValueResponse
-	(*CheckRequest)(nil),         // 4: agentstep.template.v1.CheckRequest
-	(*StepName)(nil),             // 5: agentstep.template.v1.StepName
-	(*Template)(nil),             // 6: agentstep.template.v1.Template
-	(*CheckResponse)(nil),        // 7: agentstep.template.v1.CheckResponse
-	(*Needs)(nil),                // 8: agentstep.template.v1.Needs
-	(*v1.Problem)(nil),           // 9: agentstep.common.v1.Problem
+	(*ResolveRequest)(nil),         // 0: agentstep.template.v1.ResolveRequest
+	(*ResolveResponse)(nil),        // 1: agentstep.template.v1.ResolveResponse
+	(*ResolveValueRequest)(nil),    // 2: agentstep.template.v1.ResolveValueRequest
+	(*ResolveValueResponse)(nil),   // 3: agentstep.template.v1.ResolveValueResponse
+	(*CheckRequest)(nil),           // 4: agentstep.template.v1.CheckRequest
+	(*StepName)(nil),               // 5: agentstep.template.v1.StepName
+	(*Template)(nil),               // 6: agentstep.template.v1.Template
+	(*CheckResponse)(nil),          // 7: agentstep.template.v1.CheckResponse
+	(*Needs)(nil),                  // 8: agentstep.template.v1.Needs
+	(*SuggestRequest)(nil),         // 9: agentstep.template.v1.SuggestRequest
+	(*SuggestResponse)(nil),        // 10: agentstep.template.v1.SuggestResponse
+	(*Suggestion)(nil),             // 11: agentstep.template.v1.Suggestion
+	(*Field)(nil),                  // 12: agentstep.template.v1.Field
+	(*FieldsToSchemaRequest)(nil),  // 13: agentstep.template.v1.FieldsToSchemaRequest
+	(*FieldsToSchemaResponse)(nil), // 14: agentstep.template.v1.FieldsToSchemaResponse
+	(*SchemaToFieldsRequest)(nil),  // 15: agentstep.template.v1.SchemaToFieldsRequest
+	(*SchemaToFieldsResponse)(nil), // 16: agentstep.template.v1.SchemaToFieldsResponse
+	(*InferSchemaRequest)(nil),     // 17: agentstep.template.v1.InferSchemaRequest
+	(*InferSchemaResponse)(nil),    // 18: agentstep.template.v1.InferSchemaResponse
+	(*v1.Problem)(nil),             // 19: agentstep.common.v1.Problem
 }
 var file_agentstep_template_v1_template_proto_depIdxs = []int32{
-	5, // 0: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
-	6, // 1: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
-	9, // 2: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
-	9, // 3: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
-	8, // 4: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
-	0, // 5: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
-	2, // 6: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
-	4, // 7: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
-	1, // 8: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
-	3, // 9: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
-	7, // 10: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
-	8, // [8:11] is the sub-list for method output_type
-	5, // [5:8] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5,  // 0: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
+	6,  // 1: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
+	5,  // 2: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
+	19, // 3: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
+	19, // 4: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
+	8,  // 5: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
+	5,  // 6: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
+	5,  // 7: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
+	11, // 8: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
+	12, // 9: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
+	12, // 10: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
+	19, // 11: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
+	19, // 12: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
+	0,  // 13: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
+	2,  // 14: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
+	4,  // 15: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
+	9,  // 16: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
+	13, // 17: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
+	15, // 18: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
+	17, // 19: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
+	1,  // 20: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
+	3,  // 21: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
+	7,  // 22: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
+	10, // 23: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
+	14, // 24: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
+	16, // 25: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
+	18, // 26: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
+	20, // [20:27] is the sub-list for method output_type
+	13, // [13:20] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_template_v1_template_proto_init() }
@@ -699,7 +1404,7 @@ func file_agentstep_template_v1_template_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_template_v1_template_proto_rawDesc), len(file_agentstep_template_v1_template_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

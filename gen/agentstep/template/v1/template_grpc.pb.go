@@ -19,21 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	TemplateService_Resolve_FullMethodName      = "/agentstep.template.v1.TemplateService/Resolve"
-	TemplateService_ResolveValue_FullMethodName = "/agentstep.template.v1.TemplateService/ResolveValue"
-	TemplateService_Check_FullMethodName        = "/agentstep.template.v1.TemplateService/Check"
+	TemplateService_Resolve_FullMethodName        = "/agentstep.template.v1.TemplateService/Resolve"
+	TemplateService_ResolveValue_FullMethodName   = "/agentstep.template.v1.TemplateService/ResolveValue"
+	TemplateService_Check_FullMethodName          = "/agentstep.template.v1.TemplateService/Check"
+	TemplateService_Suggest_FullMethodName        = "/agentstep.template.v1.TemplateService/Suggest"
+	TemplateService_FieldsToSchema_FullMethodName = "/agentstep.template.v1.TemplateService/FieldsToSchema"
+	TemplateService_SchemaToFields_FullMethodName = "/agentstep.template.v1.TemplateService/SchemaToFields"
+	TemplateService_InferSchema_FullMethodName    = "/agentstep.template.v1.TemplateService/InferSchema"
 )
 
 // TemplateServiceClient is the client API for TemplateService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Resolves and checks `{{references}}`. It stores nothing.
+// Resolves, checks and completes templates, and helps to write schemas. It stores nothing.
 //
-// A reference is a path into the run's input (`{{input.lines[0].sku}}`) or into an
-// earlier step's output (`{{Read bill.structured.total}}`, `{{steps["a.b"].content}}`).
-// `{{a ?? b ?? "none"}}` takes the first that is neither missing nor null.
-// `\{{` writes two braces. Inserted data is never read as a template.
+// `{{…}}` holds an expression. The usual one is a path into the run's input
+// (`{{input.lines[0].sku}}`), an earlier step's output (`{{Read bill.structured.total}}`)
+// or a step input (`{{Order}}`). `{{a ?? "none"}}` gives a default, `{{#each}}` and `{{#if}}`
+// make blocks, and `\{{` writes two braces. Inserted data is never read as a template.
 type TemplateServiceClient interface {
 	// Fills in the references of a text. Strings are inserted bare, other values as JSON.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
@@ -42,6 +46,14 @@ type TemplateServiceClient interface {
 	ResolveValue(ctx context.Context, in *ResolveValueRequest, opts ...grpc.CallOption) (*ResolveValueResponse, error)
 	// Finds, without any data, what would go wrong in a sequence of steps.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// Completes the reference at the end of a text, from schemas and examples.
+	Suggest(ctx context.Context, in *SuggestRequest, opts ...grpc.CallOption) (*SuggestResponse, error)
+	// Turns a field list into a JSON Schema in which every field is required.
+	FieldsToSchema(ctx context.Context, in *FieldsToSchemaRequest, opts ...grpc.CallOption) (*FieldsToSchemaResponse, error)
+	// Turns a JSON Schema into a field list, or says why no field list means the same.
+	SchemaToFields(ctx context.Context, in *SchemaToFieldsRequest, opts ...grpc.CallOption) (*SchemaToFieldsResponse, error)
+	// Writes a JSON Schema that an example matches, in the example's key order.
+	InferSchema(ctx context.Context, in *InferSchemaRequest, opts ...grpc.CallOption) (*InferSchemaResponse, error)
 }
 
 type templateServiceClient struct {
@@ -82,16 +94,56 @@ func (c *templateServiceClient) Check(ctx context.Context, in *CheckRequest, opt
 	return out, nil
 }
 
+func (c *templateServiceClient) Suggest(ctx context.Context, in *SuggestRequest, opts ...grpc.CallOption) (*SuggestResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuggestResponse)
+	err := c.cc.Invoke(ctx, TemplateService_Suggest_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *templateServiceClient) FieldsToSchema(ctx context.Context, in *FieldsToSchemaRequest, opts ...grpc.CallOption) (*FieldsToSchemaResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FieldsToSchemaResponse)
+	err := c.cc.Invoke(ctx, TemplateService_FieldsToSchema_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *templateServiceClient) SchemaToFields(ctx context.Context, in *SchemaToFieldsRequest, opts ...grpc.CallOption) (*SchemaToFieldsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SchemaToFieldsResponse)
+	err := c.cc.Invoke(ctx, TemplateService_SchemaToFields_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *templateServiceClient) InferSchema(ctx context.Context, in *InferSchemaRequest, opts ...grpc.CallOption) (*InferSchemaResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InferSchemaResponse)
+	err := c.cc.Invoke(ctx, TemplateService_InferSchema_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TemplateServiceServer is the server API for TemplateService service.
 // All implementations must embed UnimplementedTemplateServiceServer
 // for forward compatibility.
 //
-// Resolves and checks `{{references}}`. It stores nothing.
+// Resolves, checks and completes templates, and helps to write schemas. It stores nothing.
 //
-// A reference is a path into the run's input (`{{input.lines[0].sku}}`) or into an
-// earlier step's output (`{{Read bill.structured.total}}`, `{{steps["a.b"].content}}`).
-// `{{a ?? b ?? "none"}}` takes the first that is neither missing nor null.
-// `\{{` writes two braces. Inserted data is never read as a template.
+// `{{…}}` holds an expression. The usual one is a path into the run's input
+// (`{{input.lines[0].sku}}`), an earlier step's output (`{{Read bill.structured.total}}`)
+// or a step input (`{{Order}}`). `{{a ?? "none"}}` gives a default, `{{#each}}` and `{{#if}}`
+// make blocks, and `\{{` writes two braces. Inserted data is never read as a template.
 type TemplateServiceServer interface {
 	// Fills in the references of a text. Strings are inserted bare, other values as JSON.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
@@ -100,6 +152,14 @@ type TemplateServiceServer interface {
 	ResolveValue(context.Context, *ResolveValueRequest) (*ResolveValueResponse, error)
 	// Finds, without any data, what would go wrong in a sequence of steps.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// Completes the reference at the end of a text, from schemas and examples.
+	Suggest(context.Context, *SuggestRequest) (*SuggestResponse, error)
+	// Turns a field list into a JSON Schema in which every field is required.
+	FieldsToSchema(context.Context, *FieldsToSchemaRequest) (*FieldsToSchemaResponse, error)
+	// Turns a JSON Schema into a field list, or says why no field list means the same.
+	SchemaToFields(context.Context, *SchemaToFieldsRequest) (*SchemaToFieldsResponse, error)
+	// Writes a JSON Schema that an example matches, in the example's key order.
+	InferSchema(context.Context, *InferSchemaRequest) (*InferSchemaResponse, error)
 	mustEmbedUnimplementedTemplateServiceServer()
 }
 
@@ -118,6 +178,18 @@ func (UnimplementedTemplateServiceServer) ResolveValue(context.Context, *Resolve
 }
 func (UnimplementedTemplateServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedTemplateServiceServer) Suggest(context.Context, *SuggestRequest) (*SuggestResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Suggest not implemented")
+}
+func (UnimplementedTemplateServiceServer) FieldsToSchema(context.Context, *FieldsToSchemaRequest) (*FieldsToSchemaResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FieldsToSchema not implemented")
+}
+func (UnimplementedTemplateServiceServer) SchemaToFields(context.Context, *SchemaToFieldsRequest) (*SchemaToFieldsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SchemaToFields not implemented")
+}
+func (UnimplementedTemplateServiceServer) InferSchema(context.Context, *InferSchemaRequest) (*InferSchemaResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InferSchema not implemented")
 }
 func (UnimplementedTemplateServiceServer) mustEmbedUnimplementedTemplateServiceServer() {}
 func (UnimplementedTemplateServiceServer) testEmbeddedByValue()                         {}
@@ -194,6 +266,78 @@ func _TemplateService_Check_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TemplateService_Suggest_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuggestRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TemplateServiceServer).Suggest(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TemplateService_Suggest_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TemplateServiceServer).Suggest(ctx, req.(*SuggestRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TemplateService_FieldsToSchema_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FieldsToSchemaRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TemplateServiceServer).FieldsToSchema(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TemplateService_FieldsToSchema_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TemplateServiceServer).FieldsToSchema(ctx, req.(*FieldsToSchemaRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TemplateService_SchemaToFields_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SchemaToFieldsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TemplateServiceServer).SchemaToFields(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TemplateService_SchemaToFields_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TemplateServiceServer).SchemaToFields(ctx, req.(*SchemaToFieldsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TemplateService_InferSchema_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InferSchemaRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TemplateServiceServer).InferSchema(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TemplateService_InferSchema_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TemplateServiceServer).InferSchema(ctx, req.(*InferSchemaRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // TemplateService_ServiceDesc is the grpc.ServiceDesc for TemplateService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -212,6 +356,22 @@ var TemplateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _TemplateService_Check_Handler,
+		},
+		{
+			MethodName: "Suggest",
+			Handler:    _TemplateService_Suggest_Handler,
+		},
+		{
+			MethodName: "FieldsToSchema",
+			Handler:    _TemplateService_FieldsToSchema_Handler,
+		},
+		{
+			MethodName: "SchemaToFields",
+			Handler:    _TemplateService_SchemaToFields_Handler,
+		},
+		{
+			MethodName: "InferSchema",
+			Handler:    _TemplateService_InferSchema_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

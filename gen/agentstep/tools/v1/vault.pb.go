@@ -8,6 +8,7 @@ package toolsv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -34,9 +35,11 @@ type PutEntriesRequest struct {
 	// If set, this source's earlier entries that are not given again are removed.
 	Source string `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	// Store nothing; return the catalog as it would be.
-	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ValidateOnly bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// Providers whose credentials are to be removed.
+	RemovedProviders []string `protobuf:"bytes,6,rep,name=removed_providers,json=removedProviders,proto3" json:"removed_providers,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PutEntriesRequest) Reset() {
@@ -104,6 +107,68 @@ func (x *PutEntriesRequest) GetValidateOnly() bool {
 	return false
 }
 
+func (x *PutEntriesRequest) GetRemovedProviders() []string {
+	if x != nil {
+		return x.RemovedProviders
+	}
+	return nil
+}
+
+// The entries are valid.
+type PutEntriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog afterwards.
+	Catalog *Catalog `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// What differs from before.
+	Changes       []*v1.Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutEntriesResponse) Reset() {
+	*x = PutEntriesResponse{}
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutEntriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutEntriesResponse) ProtoMessage() {}
+
+func (x *PutEntriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutEntriesResponse.ProtoReflect.Descriptor instead.
+func (*PutEntriesResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PutEntriesResponse) GetCatalog() *Catalog {
+	if x != nil {
+		return x.Catalog
+	}
+	return nil
+}
+
+func (x *PutEntriesResponse) GetChanges() []*v1.Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 // Names a provider.
 type GetProviderCredentialRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -115,7 +180,7 @@ type GetProviderCredentialRequest struct {
 
 func (x *GetProviderCredentialRequest) Reset() {
 	*x = GetProviderCredentialRequest{}
-	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[1]
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -127,7 +192,7 @@ func (x *GetProviderCredentialRequest) String() string {
 func (*GetProviderCredentialRequest) ProtoMessage() {}
 
 func (x *GetProviderCredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[1]
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -140,7 +205,7 @@ func (x *GetProviderCredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProviderCredentialRequest.ProtoReflect.Descriptor instead.
 func (*GetProviderCredentialRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{1}
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GetProviderCredentialRequest) GetProvider() string {
@@ -161,14 +226,16 @@ type ProviderCredential struct {
 	// The API key.
 	ApiKey string `protobuf:"bytes,3,opt,name=api_key,json=apiKey,proto3" json:"api_key,omitempty"`
 	// Further request headers.
-	Headers       map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Headers map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The most calls in flight, or 0. Like the key, it binds runs that are under way.
+	MaxConcurrency int32 `protobuf:"varint,5,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ProviderCredential) Reset() {
 	*x = ProviderCredential{}
-	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[2]
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -180,7 +247,7 @@ func (x *ProviderCredential) String() string {
 func (*ProviderCredential) ProtoMessage() {}
 
 func (x *ProviderCredential) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[2]
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -193,7 +260,7 @@ func (x *ProviderCredential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderCredential.ProtoReflect.Descriptor instead.
 func (*ProviderCredential) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{2}
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ProviderCredential) GetType() string {
@@ -224,17 +291,25 @@ func (x *ProviderCredential) GetHeaders() map[string]string {
 	return nil
 }
 
+func (x *ProviderCredential) GetMaxConcurrency() int32 {
+	if x != nil {
+		return x.MaxConcurrency
+	}
+	return 0
+}
+
 var File_agentstep_tools_v1_vault_proto protoreflect.FileDescriptor
 
 const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/tools/v1/vault.proto\x12\x12agentstep.tools.v1\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\"\x82\x05\n" +
+	"\x1eagentstep/tools/v1/vault.proto\x12\x12agentstep.tools.v1\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\"\xaf\x05\n" +
 	"\x11PutEntriesRequest\x12W\n" +
 	"\x05tools\x18\x01 \x03(\v20.agentstep.tools.v1.PutEntriesRequest.ToolsEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\x05tools\x12i\n" +
 	"\vconnections\x18\x02 \x03(\v26.agentstep.tools.v1.PutEntriesRequest.ConnectionsEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\vconnections\x12R\n" +
 	"\tproviders\x18\x03 \x03(\v24.agentstep.tools.v1.PutEntriesRequest.ProvidersEntryR\tproviders\x12\x16\n" +
 	"\x06source\x18\x04 \x01(\tR\x06source\x12#\n" +
-	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x1aR\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12+\n" +
+	"\x11removed_providers\x18\x06 \x03(\tR\x10removedProviders\x1aR\n" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
@@ -244,20 +319,24 @@ const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1e.agentstep.tools.v1.ConnectionR\x05value:\x028\x01\x1ad\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12<\n" +
-	"\x05value\x18\x02 \x01(\v2&.agentstep.tools.v1.ProviderCredentialR\x05value:\x028\x01\":\n" +
+	"\x05value\x18\x02 \x01(\v2&.agentstep.tools.v1.ProviderCredentialR\x05value:\x028\x01\"\x82\x01\n" +
+	"\x12PutEntriesResponse\x125\n" +
+	"\acatalog\x18\x01 \x01(\v2\x1b.agentstep.tools.v1.CatalogR\acatalog\x125\n" +
+	"\achanges\x18\x02 \x03(\v2\x1b.agentstep.common.v1.ChangeR\achanges\":\n" +
 	"\x1cGetProviderCredentialRequest\x12\x1a\n" +
-	"\bprovider\x18\x01 \x01(\tR\bprovider\"\xe7\x01\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\"\x90\x02\n" +
 	"\x12ProviderCredential\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x19\n" +
 	"\bbase_url\x18\x02 \x01(\tR\abaseUrl\x12\x17\n" +
 	"\aapi_key\x18\x03 \x01(\tR\x06apiKey\x12M\n" +
-	"\aheaders\x18\x04 \x03(\v23.agentstep.tools.v1.ProviderCredential.HeadersEntryR\aheaders\x1a:\n" +
+	"\aheaders\x18\x04 \x03(\v23.agentstep.tools.v1.ProviderCredential.HeadersEntryR\aheaders\x12'\n" +
+	"\x0fmax_concurrency\x18\x05 \x01(\x05R\x0emaxConcurrency\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xd3\x01\n" +
-	"\fVaultService\x12P\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xde\x01\n" +
+	"\fVaultService\x12[\n" +
 	"\n" +
-	"PutEntries\x12%.agentstep.tools.v1.PutEntriesRequest\x1a\x1b.agentstep.tools.v1.Catalog\x12q\n" +
+	"PutEntries\x12%.agentstep.tools.v1.PutEntriesRequest\x1a&.agentstep.tools.v1.PutEntriesResponse\x12q\n" +
 	"\x15GetProviderCredential\x120.agentstep.tools.v1.GetProviderCredentialRequest\x1a&.agentstep.tools.v1.ProviderCredentialBCZAgithub.com/agentstep/agentstep/gen/agentstep/tools/v1;toolsv1b\x06proto3"
 
 var (
@@ -272,36 +351,40 @@ func file_agentstep_tools_v1_vault_proto_rawDescGZIP() []byte {
 	return file_agentstep_tools_v1_vault_proto_rawDescData
 }
 
-var file_agentstep_tools_v1_vault_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_agentstep_tools_v1_vault_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_agentstep_tools_v1_vault_proto_goTypes = []any{
 	(*PutEntriesRequest)(nil),            // 0: agentstep.tools.v1.PutEntriesRequest
-	(*GetProviderCredentialRequest)(nil), // 1: agentstep.tools.v1.GetProviderCredentialRequest
-	(*ProviderCredential)(nil),           // 2: agentstep.tools.v1.ProviderCredential
-	nil,                                  // 3: agentstep.tools.v1.PutEntriesRequest.ToolsEntry
-	nil,                                  // 4: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
-	nil,                                  // 5: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
-	nil,                                  // 6: agentstep.tools.v1.ProviderCredential.HeadersEntry
-	(*Tool)(nil),                         // 7: agentstep.tools.v1.Tool
-	(*Connection)(nil),                   // 8: agentstep.tools.v1.Connection
-	(*Catalog)(nil),                      // 9: agentstep.tools.v1.Catalog
+	(*PutEntriesResponse)(nil),           // 1: agentstep.tools.v1.PutEntriesResponse
+	(*GetProviderCredentialRequest)(nil), // 2: agentstep.tools.v1.GetProviderCredentialRequest
+	(*ProviderCredential)(nil),           // 3: agentstep.tools.v1.ProviderCredential
+	nil,                                  // 4: agentstep.tools.v1.PutEntriesRequest.ToolsEntry
+	nil,                                  // 5: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
+	nil,                                  // 6: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
+	nil,                                  // 7: agentstep.tools.v1.ProviderCredential.HeadersEntry
+	(*Catalog)(nil),                      // 8: agentstep.tools.v1.Catalog
+	(*v1.Change)(nil),                    // 9: agentstep.common.v1.Change
+	(*Tool)(nil),                         // 10: agentstep.tools.v1.Tool
+	(*Connection)(nil),                   // 11: agentstep.tools.v1.Connection
 }
 var file_agentstep_tools_v1_vault_proto_depIdxs = []int32{
-	3, // 0: agentstep.tools.v1.PutEntriesRequest.tools:type_name -> agentstep.tools.v1.PutEntriesRequest.ToolsEntry
-	4, // 1: agentstep.tools.v1.PutEntriesRequest.connections:type_name -> agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
-	5, // 2: agentstep.tools.v1.PutEntriesRequest.providers:type_name -> agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
-	6, // 3: agentstep.tools.v1.ProviderCredential.headers:type_name -> agentstep.tools.v1.ProviderCredential.HeadersEntry
-	7, // 4: agentstep.tools.v1.PutEntriesRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	8, // 5: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	2, // 6: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry.value:type_name -> agentstep.tools.v1.ProviderCredential
-	0, // 7: agentstep.tools.v1.VaultService.PutEntries:input_type -> agentstep.tools.v1.PutEntriesRequest
-	1, // 8: agentstep.tools.v1.VaultService.GetProviderCredential:input_type -> agentstep.tools.v1.GetProviderCredentialRequest
-	9, // 9: agentstep.tools.v1.VaultService.PutEntries:output_type -> agentstep.tools.v1.Catalog
-	2, // 10: agentstep.tools.v1.VaultService.GetProviderCredential:output_type -> agentstep.tools.v1.ProviderCredential
-	9, // [9:11] is the sub-list for method output_type
-	7, // [7:9] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4,  // 0: agentstep.tools.v1.PutEntriesRequest.tools:type_name -> agentstep.tools.v1.PutEntriesRequest.ToolsEntry
+	5,  // 1: agentstep.tools.v1.PutEntriesRequest.connections:type_name -> agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
+	6,  // 2: agentstep.tools.v1.PutEntriesRequest.providers:type_name -> agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
+	8,  // 3: agentstep.tools.v1.PutEntriesResponse.catalog:type_name -> agentstep.tools.v1.Catalog
+	9,  // 4: agentstep.tools.v1.PutEntriesResponse.changes:type_name -> agentstep.common.v1.Change
+	7,  // 5: agentstep.tools.v1.ProviderCredential.headers:type_name -> agentstep.tools.v1.ProviderCredential.HeadersEntry
+	10, // 6: agentstep.tools.v1.PutEntriesRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	11, // 7: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	3,  // 8: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry.value:type_name -> agentstep.tools.v1.ProviderCredential
+	0,  // 9: agentstep.tools.v1.VaultService.PutEntries:input_type -> agentstep.tools.v1.PutEntriesRequest
+	2,  // 10: agentstep.tools.v1.VaultService.GetProviderCredential:input_type -> agentstep.tools.v1.GetProviderCredentialRequest
+	1,  // 11: agentstep.tools.v1.VaultService.PutEntries:output_type -> agentstep.tools.v1.PutEntriesResponse
+	3,  // 12: agentstep.tools.v1.VaultService.GetProviderCredential:output_type -> agentstep.tools.v1.ProviderCredential
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_tools_v1_vault_proto_init() }
@@ -316,7 +399,7 @@ func file_agentstep_tools_v1_vault_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_tools_v1_vault_proto_rawDesc), len(file_agentstep_tools_v1_vault_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -31,7 +31,7 @@ const (
 // It has no REST routes, and a process that also hosts the agent service keeps it off the network.
 type VaultServiceClient interface {
 	// Validates and stores tools, connections and provider credentials, all or none.
-	PutEntries(ctx context.Context, in *PutEntriesRequest, opts ...grpc.CallOption) (*Catalog, error)
+	PutEntries(ctx context.Context, in *PutEntriesRequest, opts ...grpc.CallOption) (*PutEntriesResponse, error)
 	// Returns where a provider is and its current key.
 	GetProviderCredential(ctx context.Context, in *GetProviderCredentialRequest, opts ...grpc.CallOption) (*ProviderCredential, error)
 }
@@ -44,9 +44,9 @@ func NewVaultServiceClient(cc grpc.ClientConnInterface) VaultServiceClient {
 	return &vaultServiceClient{cc}
 }
 
-func (c *vaultServiceClient) PutEntries(ctx context.Context, in *PutEntriesRequest, opts ...grpc.CallOption) (*Catalog, error) {
+func (c *vaultServiceClient) PutEntries(ctx context.Context, in *PutEntriesRequest, opts ...grpc.CallOption) (*PutEntriesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Catalog)
+	out := new(PutEntriesResponse)
 	err := c.cc.Invoke(ctx, VaultService_PutEntries_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (c *vaultServiceClient) GetProviderCredential(ctx context.Context, in *GetP
 // It has no REST routes, and a process that also hosts the agent service keeps it off the network.
 type VaultServiceServer interface {
 	// Validates and stores tools, connections and provider credentials, all or none.
-	PutEntries(context.Context, *PutEntriesRequest) (*Catalog, error)
+	PutEntries(context.Context, *PutEntriesRequest) (*PutEntriesResponse, error)
 	// Returns where a provider is and its current key.
 	GetProviderCredential(context.Context, *GetProviderCredentialRequest) (*ProviderCredential, error)
 	mustEmbedUnimplementedVaultServiceServer()
@@ -85,7 +85,7 @@ type VaultServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedVaultServiceServer struct{}
 
-func (UnimplementedVaultServiceServer) PutEntries(context.Context, *PutEntriesRequest) (*Catalog, error) {
+func (UnimplementedVaultServiceServer) PutEntries(context.Context, *PutEntriesRequest) (*PutEntriesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PutEntries not implemented")
 }
 func (UnimplementedVaultServiceServer) GetProviderCredential(context.Context, *GetProviderCredentialRequest) (*ProviderCredential, error) {

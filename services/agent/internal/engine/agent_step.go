@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
@@ -18,16 +16,17 @@ import (
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 )
 
-const (
-	mostRepairs  = 2
-	mostRetries  = 2
-	firstBackoff = 500 * time.Millisecond
-)
+const mostRepairs = 2
 
 // agentStep is the model loop. What it knows is its transcript.
 type agentStep struct {
 	transcript
+
+	// The conversation with one provider, which the transcript can always rebuild.
 	conversation model.Conversation
+	talkingTo    *standing
+	told         int      // how many of the messages it has
+	omitted      []string // what it lacks of the documents
 }
 
 func newAgentStep(s *step) *agentStep { return &agentStep{transcript: newTranscript(s)} }
@@ -36,7 +35,7 @@ func (a *agentStep) advance() error {
 	var err error
 	switch {
 	case a.prompt == nil:
-		return a.resolvePrompt()
+		return a.brief()
 	case a.reply == nil && a.nextIsLast() && (a.hasTools() || a.round > 0) && !a.toldLastRound:
 		a.instruct(runsv1.ModelInstructed_PURPOSE_LAST_ROUND, lastRoundNote)
 	case a.reply == nil:
@@ -47,95 +46,23 @@ func (a *agentStep) advance() error {
 		err = a.atLimit(fail(runstate.RoundLimit, "the model still asked for a tool in round %d, the last", a.round))
 	case len(a.open) > limits.CallsPerRound:
 		err = fail(runstate.LimitExceeded, "the model asked for %d tool calls at once; the limit is %d", len(a.open), limits.CallsPerRound)
+	case a.unsettled > 0 && !a.begun() && a.checkBudget() != nil:
+		err = a.checkBudget() // no model would read the results
 	case a.unsettled > 0:
 		err = a.calls.advance()
 	default:
 		err = a.judgeAnswer()
 	}
 	if failed, ok := errors.AsType[*failure](err); ok {
-		if failed.output, err = a.output(false, ""); err == nil {
+		if failed.output, err = a.result(false, ""); err == nil {
 			return failed
 		}
 	}
 	return err
 }
 
-func (a *agentStep) resolvePrompt() error {
-	system, missingInSystem, err := a.run.resolveText(a.Agent.SystemPrompt, "systemPrompt")
-	if err != nil {
-		return err
-	}
-	prompt, missingInPrompt, err := a.run.resolveText(a.Agent.Prompt, "prompt")
-	switch {
-	case err != nil:
-		return err
-	case !a.Agent.KeepMissing && len(missingInSystem) > 0:
-		return a.run.unresolvedIn("systemPrompt", missingInSystem)
-	case !a.Agent.KeepMissing && len(missingInPrompt) > 0:
-		return a.run.unresolvedIn("prompt", missingInPrompt)
-	case strings.TrimSpace(prompt) == "":
-		prompt = noPromptNote
-	}
-	a.record(0, &runsv1.Event{Kind: &runsv1.Event_PromptResolved{PromptResolved: &runsv1.PromptResolved{
-		SystemPrompt: systemPrompt(a.Agent, system), Prompt: prompt, Unresolved: slices.Concat(missingInSystem, missingInPrompt),
-		Provider: a.Agent.Task.ProviderName, Model: a.Agent.Task.Provider.GetModel(), Tools: a.Tools,
-	}}})
-	return nil
-}
-
 func (a *agentStep) instruct(purpose runsv1.ModelInstructed_Purpose, text string) {
 	a.record(a.round+1, &runsv1.Event{Kind: &runsv1.Event_ModelInstructed{ModelInstructed: &runsv1.ModelInstructed{Purpose: purpose, Text: text}}})
-}
-
-// options constrains a call by the schema wherever the provider allows. One that cannot
-// do so beside tools gets a call without them, once an unconstrained answer has missed.
-func (a *agentStep) options() model.Options {
-	options := model.Options{NoTools: a.hasTools() && a.nextIsLast()}
-	if a.Agent.Format == nil || a.schemaRefused {
-		return options
-	}
-	besideTools := a.Agent.Task.Provider.GetCapabilities().GetStructuredOutput() == agentv1.Capabilities_STRUCTURED_OUTPUT_WITH_TOOLS
-	if a.hasTools() && !besideTools && a.repairs > 0 {
-		options.NoTools = true
-	}
-	if besideTools || options.NoTools || !a.hasTools() {
-		options.Format = a.Agent.Format
-	}
-	return options
-}
-
-func (a *agentStep) askModel() error {
-	if a.conversation == nil {
-		a.conversation = a.run.engine.Providers.NewConversation(a.Agent.Task, a.prompt.GetSystemPrompt())
-	}
-	for _, message := range a.takeMessages() {
-		a.conversation.Add(message)
-	}
-	a.run.flush()
-	options := a.options()
-	reply, err := a.conversation.Ask(a.run.ctx, options)
-	if err == nil {
-		a.makeCallIDsUnique(reply)
-		a.record(a.round+1, &runsv1.Event{Kind: &runsv1.Event_ModelReplied{ModelReplied: reply}})
-		return nil
-	}
-	cause, ok := errors.AsType[*model.Error](err)
-	if !ok {
-		return err
-	}
-	attempt := &runsv1.ModelFailed{Message: cause.Message, Usage: cause.Usage, Cost: cause.Cost, SchemaRefused: cause.AboutSchema && options.Format != nil}
-	attempt.Retrying = attempt.GetSchemaRefused() || cause.Retryable && a.failedAttempts < mostRetries
-	a.record(a.round+1, &runsv1.Event{Kind: &runsv1.Event_ModelFailed{ModelFailed: attempt}})
-	switch {
-	case !attempt.GetRetrying():
-		return fail(cause.Reason, "provider %q: %s", a.Agent.Task.ProviderName, cause.Message)
-	case attempt.GetSchemaRefused() || cause.RetryAfter > 0:
-		return nil
-	default:
-		a.run.flush()
-		backoff := firstBackoff << (a.failedAttempts - 1)
-		return model.Sleep(a.run.ctx, backoff-rand.N(backoff/4)) //nolint:gosec // jitter
-	}
 }
 
 func (a *agentStep) stoppedEarly() error {
@@ -157,16 +84,16 @@ func (a *agentStep) judgeAnswer() error {
 	case text == "":
 		a.instruct(runsv1.ModelInstructed_PURPOSE_EMPTY_ANSWER, emptyAnswerNote)
 		return nil
-	case a.Agent.Schema == nil:
+	case a.output == nil:
 		return a.finish(true, "")
 	}
 	structured, err := answer.Object(text)
 	// Small models echo the schema, which passes one that requires nothing.
-	if err == nil && structured == a.Agent.Schema.JSON {
+	if err == nil && structured == a.output.JSON {
 		err = errors.New("that is the schema itself, not an object of values")
 	}
 	if err == nil {
-		accepted, warnings, problems := a.Agent.Schema.Accept(structured)
+		accepted, warnings, problems := a.output.Accept(structured)
 		if err = problems.Err(); err == nil {
 			return a.finish(true, accepted, warnings...)
 		}
@@ -194,7 +121,7 @@ func (a *agentStep) finish(final bool, structured string, warnings ...string) er
 	if final && a.toldLastRound {
 		warnings = append(warnings, fmt.Sprintf("the answer was forced in round %d, the last", a.round))
 	}
-	output, err := a.output(final, structured, warnings...)
+	output, err := a.result(final, structured, append(warnings, a.overspent()...)...)
 	if err == nil {
 		a.run.endStep(output, nil)
 	}
@@ -203,13 +130,18 @@ func (a *agentStep) finish(final bool, structured string, warnings ...string) er
 
 func (a *agentStep) content() string { return answer.WithoutReasoning(model.Text(a.reply)) }
 
-func (a *agentStep) output(final bool, structured string, warnings ...string) (string, error) {
-	encoded, err := apijson.Marshal(&agentv1.AgentOutput{
+func (a *agentStep) result(final bool, structured string, warnings ...string) (string, error) {
+	route := a.routes[0]
+	output := &agentv1.AgentOutput{
 		Content: a.content(), Structured: structured, Final: final,
 		Iterations: a.round, ToolsCalled: a.toolsCalled, Usage: a.usage, Cost: a.cost,
 		LatencyMs: runstate.Milliseconds(time.Since(a.began)),
-		Model:     cmp.Or(a.answeredBy, a.Agent.Task.Provider.GetModel()), Provider: a.Agent.Task.ProviderName, AgentId: a.Agent.ID,
-		Warnings: slices.Concat(a.Agent.Warnings, a.warnings, warnings),
-	})
+		Model:     cmp.Or(a.answeredBy, route.Provider.GetModel()), Provider: route.ProviderName, AgentId: a.Agent.ID,
+		Warnings: slices.Concat(route.Warnings, a.warnings, warnings),
+	}
+	if a.Agent.Role != nil {
+		output.Role = new(a.Agent.RoleName())
+	}
+	encoded, err := apijson.Marshal(output)
 	return string(encoded), err
 }

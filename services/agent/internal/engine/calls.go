@@ -60,6 +60,11 @@ type calls struct {
 
 func (cs *calls) begin(round int32) { cs.round, cs.open = round, nil }
 
+// begun reports whether any call of the round has been sent.
+func (cs *calls) begun() bool {
+	return slices.ContainsFunc(cs.open, func(c *call) bool { return c.attempts > 0 })
+}
+
 func (cs *calls) add(tool, arguments, refusal string) {
 	c := &call{index: int32(len(cs.open)), tool: tool, arguments: arguments, refusal: refusal} //nolint:gosec // a reply's size is bounded
 	if refusal == "" {
@@ -203,7 +208,7 @@ func (cs *calls) send(batch []*call) error {
 	}
 	for _, c := range batch {
 		called := &runsv1.ToolCalled{Index: c.index, Tool: c.tool, Connection: cs.connectionFor(c), IdempotencyKey: cs.keyFor(c)}
-		if cs.Agent == nil {
+		if cs.round == 0 {
 			called.Arguments = c.arguments
 		}
 		cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_ToolCalled{ToolCalled: called}})

@@ -37,6 +37,7 @@ type Engine struct {
 	runs      runsv1.RunsServiceClient
 	plans     runsv1.JournalServiceClient
 	templates templatev1.TemplateServiceClient
+	files     toolsv1.FilesServiceClient
 	// tools tries again while the service is away; toolsOnce never does.
 	tools, toolsOnce toolsv1.ToolsServiceClient
 
@@ -53,6 +54,7 @@ func New(config Config) *Engine {
 		runs:      runsv1.NewRunsServiceClient(patient{config.Runs}),
 		plans:     runsv1.NewJournalServiceClient(patient{config.Runs}),
 		templates: templatev1.NewTemplateServiceClient(patient{config.Template}),
+		files:     toolsv1.NewFilesServiceClient(patient{config.Tools}),
 		tools:     toolsv1.NewToolsServiceClient(patient{config.Tools}),
 		toolsOnce: toolsv1.NewToolsServiceClient(config.Tools),
 	}

@@ -27,9 +27,14 @@ type onStall struct{}
 type patient struct{ grpc.ClientConnInterface }
 
 func (p patient) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	return patiently(ctx, method, func() error { return p.ClientConnInterface.Invoke(ctx, method, request, response, options...) })
+}
+
+// patiently repeats a call of a gRPC method, given by its full name.
+func patiently(ctx context.Context, method string, call func() error) error {
 	const retryEvery = 100 * time.Millisecond
 	for waited := time.Duration(0); ; waited += retryEvery {
-		err := p.ClientConnInterface.Invoke(ctx, method, request, response, options...)
+		err := call()
 		if status.Code(err) != codes.Unavailable {
 			return err
 		}

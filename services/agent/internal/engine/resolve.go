@@ -1,7 +1,12 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
 	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
@@ -12,70 +17,78 @@ import (
 
 // dataFor returns only what a template reads, so that a step's cost does not grow with
 // the input or with the steps before it.
-func (r *run) dataFor(template *plan.Template) (input, steps string) {
-	input = r.input.JSON
-	if !template.Needs.GetWholeInput() && exactjson.IsObject(input) {
-		var members exactjson.Object
-		for _, key := range template.Needs.GetInputKeys() {
-			if member := r.input.At(key); member != nil {
-				members.Add(key, member.JSON)
-			}
-		}
-		input = members.String()
+func (r *run) dataFor(template *plan.Template, stepInputs map[string]string) (input, steps, inputs string) {
+	needs := template.Needs
+	input, steps = r.input.JSON, r.started.GetSteps()
+	if !needs.GetWholeInput() && exactjson.IsObject(input) {
+		input = pick(needs.GetInputKeys(), func(key string) string { return cmp.Or(r.input.At(key), &exactjson.Node{}).JSON })
 	}
-	if r.plan.Name == "" {
-		return input, r.started.GetSteps()
+	if r.plan.Name != "" {
+		steps = pick(needs.GetSteps(), func(name string) string { return r.readable[name] })
 	}
-	var outputs exactjson.Object
-	for _, name := range template.Needs.GetSteps() {
-		if output := r.readable[name]; output != "" {
-			outputs.Add(name, output)
-		}
-	}
-	return input, outputs.String()
+	return input, steps, pick(needs.GetInputs(), func(name string) string { return stepInputs[name] })
 }
 
-func (r *run) resolveText(template *plan.Template, field string) (text string, unresolved []string, err error) {
+func pick(names []string, valueOf func(string) string) string {
+	var picked exactjson.Object
+	for _, name := range names {
+		if value := valueOf(name); value != "" {
+			picked.Add(name, value)
+		}
+	}
+	return picked.String()
+}
+
+func (r *run) resolveText(template *plan.Template, stepInputs map[string]string) (text string, unresolved []string, err error) {
 	request := &templatev1.ResolveRequest{Template: exactjson.Text(template.Value)}
 	if template.Needs.GetLiteral() {
 		return request.GetTemplate(), nil, nil
 	}
-	request.Input, request.Steps = r.dataFor(template)
+	request.Input, request.Steps, request.Inputs = r.dataFor(template, stepInputs)
 	response, err := r.engine.templates.Resolve(r.ctx, request)
-	return response.GetText(), response.GetUnresolved(), pastLimit(err, field)
+	return response.GetText(), response.GetUnresolved(), badData(err, template)
 }
 
 // resolveValue fails on any reference that has no value.
-func (r *run) resolveValue(template *plan.Template, field string) (string, error) {
+func (r *run) resolveValue(template *plan.Template, stepInputs map[string]string) (string, error) {
 	if template.Needs.GetLiteral() {
 		return template.Value, nil
 	}
 	request := &templatev1.ResolveValueRequest{Value: template.Value}
-	request.Input, request.Steps = r.dataFor(template)
+	request.Input, request.Steps, request.Inputs = r.dataFor(template, stepInputs)
 	response, err := r.engine.templates.ResolveValue(r.ctx, request)
 	if err != nil {
-		return "", pastLimit(err, field)
+		return "", badData(err, template)
 	}
 	if unresolved := response.GetUnresolved(); len(unresolved) > 0 {
-		return "", r.unresolvedIn(field, unresolved)
+		return "", r.unresolvedIn(template, unresolved)
 	}
 	return response.GetValue(), nil
 }
 
-// pastLimit turns a refusal into a failure. The syntax was checked, so only data can be at fault.
-func pastLimit(err error, field string) error {
-	if problems := problem.From(err); problems != nil {
-		return fail(runstate.LimitExceeded, "%s: %s", field, problems[0].GetMessage())
+// badData turns a refusal into a failure. The syntax was checked, so only data can be at fault.
+func badData(err error, template *plan.Template) error {
+	if err == nil {
+		return nil
 	}
-	return err
+	switch problems := problem.From(err); {
+	case problems != nil && !slices.Contains([]string{"template", "value"}, problems[0].GetField()):
+		return fail(runstate.LimitExceeded, "%s: %v", template.Field, problems)
+	case problems != nil:
+		return fail(runstate.ExpressionError, "%s: %s", template.Field, problems[0].GetMessage())
+	case problem.Reason(err) == runstate.LimitExceeded || status.Code(err) == codes.ResourceExhausted:
+		return fail(runstate.LimitExceeded, "%s: %s", template.Field, status.Convert(err).Message())
+	default:
+		return err
+	}
 }
 
-func (r *run) unresolvedIn(field string, references []string) *failure {
+func (r *run) unresolvedIn(template *plan.Template, references []string) *failure {
 	advice := "supply one, or add a default with ??"
 	if exactjson.IsString(r.input.JSON) {
 		advice = "the input is a string, not an object"
 	}
-	return fail(runstate.UnresolvedReference, "%s: no value for %s; %s", field, inBraces(references), advice)
+	return fail(runstate.UnresolvedReference, "%s: no value for %s; %s", template.Field, inBraces(references), advice)
 }
 
 func inBraces(references []string) string { return "{{" + strings.Join(references, "}}, {{") + "}}" }

@@ -39,6 +39,7 @@ type run struct {
 	input       *exactjson.Node
 	readable    map[string]string // step outputs by name
 	outputBytes int
+	unmetered   bool
 	stepsEnded  int
 	current     stepper // nil between steps
 	failure     *runsv1.Failure
@@ -95,7 +96,8 @@ func (r *run) drive() error {
 		default:
 			err = r.finish()
 		}
-		if failed, ok := errors.AsType[*failure](err); !ok && err != nil {
+		// A call that was cut short by a stop is not the step's failure.
+		if failed, ok := errors.AsType[*failure](err); err != nil && (!ok || r.ctx.Err() != nil) {
 			return err
 		} else if ok && r.stepsEnded < len(r.plan.Steps) {
 			r.endStep(failed.output, failed.Failure)
@@ -110,6 +112,7 @@ func (r *run) fold(event *runsv1.Event) {
 	r.sequence = event.GetSequence()
 	runstate.Summarize(r.summary, event)
 	r.outputs.Fold(event)
+	r.unmetered = r.unmetered || isUnmetered(event)
 	if r.plan == nil {
 		return
 	}
@@ -160,7 +163,7 @@ func (r *run) startStep(next *plan.Step) error {
 	r.flush()
 	asked := maps.Clone(r.started.GetConnections())
 	if next.Connections != nil {
-		resolved, err := r.resolveValue(next.Connections, "connections")
+		resolved, err := r.resolveValue(next.Connections, nil)
 		if err != nil {
 			return err
 		}
@@ -199,7 +202,7 @@ func (r *run) endStep(output string, failed *runsv1.Failure) {
 func (r *run) finish() (err error) {
 	var output string
 	if r.plan.Output != nil {
-		if output, err = r.resolveValue(r.plan.Output, "output"); err != nil {
+		if output, err = r.resolveValue(r.plan.Output, nil); err != nil {
 			return err
 		}
 	}

@@ -6,37 +6,57 @@ import (
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
-// toolStep is one call, whose result is the step's output.
-type toolStep struct{ calls }
+// authoredCalls is tool calls that the flow's author wrote, not a model. Each must succeed.
+type authoredCalls struct{ calls }
 
-func newToolStep(s *step) *toolStep {
-	t := &toolStep{calls{step: s}}
-	t.add(s.Tools[0], "", "")
+func newAuthoredCalls(s *step) authoredCalls {
+	t := authoredCalls{calls{step: s}}
+	for i, written := range s.Calls {
+		t.add(written.Tool, "", "")
+		t.open[i].identity = "" // two that are alike are both meant
+	}
 	return t
 }
 
-func (t *toolStep) fold(event *runsv1.Event) {
+func (t *authoredCalls) fold(event *runsv1.Event) {
 	if called := event.GetToolCalled(); called != nil {
-		t.open[0].arguments = called.GetArguments()
+		t.open[called.GetIndex()].arguments = called.GetArguments()
 	}
 	t.calls.fold(event)
 }
 
-func (t *toolStep) advance() (err error) {
-	switch c := t.open[0]; {
-	case c.arguments == "":
-		if c.arguments, err = t.run.resolveValue(t.Arguments, "args"); err == nil && !exactjson.IsObject(c.arguments) {
-			return fail(runstate.ToolError, "%s: args is not an object", c.tool)
+// results does the next thing, and returns the calls' results once there is nothing left to do.
+func (t *authoredCalls) results() (results []string, done bool, err error) {
+	for i, c := range t.open {
+		if c.settled() && c.result.GetResult() == "" {
+			return nil, false, fail(runstate.ToolError, "%s: %s", c.tool, describeError(c.result))
 		}
-		return err
-	case !c.settled():
-		return t.calls.advance()
-	case c.result.GetResult() != "":
-		t.run.endStep(c.result.GetResult(), nil)
-		return nil
-	default:
-		return fail(runstate.ToolError, "%s: %s", c.tool, describeError(c.result))
+		if results = append(results, c.result.GetResult()); c.arguments != "" {
+			continue
+		}
+		if c.arguments, err = t.run.resolveValue(t.Calls[i].Arguments, nil); err != nil {
+			return nil, false, err
+		} else if !exactjson.IsObject(c.arguments) {
+			return nil, false, fail(runstate.ToolError, "%s: args is not an object", c.tool)
+		}
 	}
+	if t.unsettled > 0 {
+		return nil, false, t.advance()
+	}
+	return results, true, nil
+}
+
+// toolStep is one call, whose result is the step's output.
+type toolStep struct{ authoredCalls }
+
+func newToolStep(s *step) *toolStep { return &toolStep{newAuthoredCalls(s)} }
+
+func (t *toolStep) advance() error {
+	results, done, err := t.results()
+	if done {
+		t.run.endStep(results[0], nil)
+	}
+	return err
 }
 
 func describeError(result *runsv1.ToolReturned) string {

@@ -3,13 +3,17 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
 // transcript is the fold of an agent step's events. The same events always give the same
@@ -17,15 +21,20 @@ import (
 type transcript struct {
 	calls // its round is the number of replies so far
 
-	prompt *runsv1.PromptResolved
+	// fetches are the calls of the step's inputs, which come before the prompt.
+	fetches authoredCalls
+	prompt  *runsv1.PromptResolved
+	output  *plan.Output // nil for a free-text step
+	// routes has the provider that answered last at its front.
+	routes []*standing
 	// reply is the latest reply until it has been dealt with. While it is nil, the model is next.
 	reply    *runsv1.ModelReplied
-	messages []model.Message // not yet taken
-	callIDs  []string        // of the open calls
+	messages []model.Message
+	callIDs  []string // of the open calls
 	usedIDs  map[string]bool
 
-	repairs, failedAttempts, shownBytes int
-	toldLastRound, schemaRefused        bool
+	repairs, shownBytes      int
+	toldLastRound, unmetered bool
 
 	usage       *runsv1.Usage
 	cost        *runsv1.Cost
@@ -35,7 +44,10 @@ type transcript struct {
 }
 
 func newTranscript(s *step) transcript {
-	return transcript{calls: calls{step: s}, usedIDs: map[string]bool{}, usage: &runsv1.Usage{}, cost: &runsv1.Cost{Complete: true}}
+	return transcript{
+		calls: calls{step: s}, fetches: newAuthoredCalls(s), output: s.Agent.Output,
+		usedIDs: map[string]bool{}, usage: &runsv1.Usage{}, cost: &runsv1.Cost{Complete: true},
+	}
 }
 
 func (t *transcript) hasTools() bool    { return len(t.Tools) > 0 }
@@ -48,13 +60,10 @@ func (t *transcript) warn(format string, args ...any) {
 
 func (t *transcript) fold(event *runsv1.Event) {
 	runstate.Charge(t.usage, t.cost, event)
+	t.unmetered = t.unmetered || isUnmetered(event)
 	switch kind := event.GetKind().(type) {
 	case *runsv1.Event_PromptResolved:
-		t.prompt = kind.PromptResolved
-		t.say(t.prompt.GetPrompt())
-		if unresolved := t.prompt.GetUnresolved(); len(unresolved) > 0 {
-			t.warn("left in the prompt with no value: %s", inBraces(unresolved))
-		}
+		t.takePrompt(kind.PromptResolved)
 	case *runsv1.Event_ModelInstructed:
 		t.reply = nil
 		t.say(kind.ModelInstructed.GetText())
@@ -67,18 +76,63 @@ func (t *transcript) fold(event *runsv1.Event) {
 		default:
 		}
 	case *runsv1.Event_ModelFailed:
-		if kind.ModelFailed.GetSchemaRefused() {
-			t.schemaRefused = true
-			t.warn("the provider refused the schema, so only the prompt carried it: %s", kind.ModelFailed.GetMessage())
-		} else {
-			t.failedAttempts++
-		}
+		t.noteFailure(kind.ModelFailed)
 	case *runsv1.Event_ModelReplied:
 		t.hear(kind.ModelReplied, event.GetRound())
 	case *runsv1.Event_ToolCalled, *runsv1.Event_ToolReturned, *runsv1.Event_RunResumed:
-		if t.calls.fold(event); t.unsettled == 0 {
+		if t.prompt == nil {
+			t.fetches.fold(event)
+		} else if t.calls.fold(event); t.unsettled == 0 {
 			t.closeRound()
 		}
+	}
+}
+
+func (t *transcript) takePrompt(prompt *runsv1.PromptResolved) {
+	t.prompt, t.fetches, t.warnings = prompt, authoredCalls{}, append(t.warnings, prompt.GetWarnings()...)
+	t.say(prompt.GetPrompt())
+	if unresolved := prompt.GetUnresolved(); len(unresolved) > 0 {
+		t.warn("left in the prompt with no value: %s", inBraces(unresolved))
+	}
+	if prompt.GetOutputSchema() != "" {
+		var problems problem.List
+		if t.output, problems = plan.CompileOutput(prompt.GetOutputSchema()); problems != nil {
+			panic(problems) // it compiled when it was recorded
+		}
+	}
+	for _, name := range append([]string{prompt.GetProvider()}, prompt.GetFallbacks()...) {
+		i := slices.IndexFunc(t.Agent.Routes, func(route *plan.Route) bool { return route.ProviderName == name })
+		t.routes = append(t.routes, &standing{Route: t.Agent.Routes[i]})
+	}
+}
+
+func (t *transcript) routeIndex(provider string) int {
+	return max(0, slices.IndexFunc(t.routes, func(route *standing) bool { return route.ProviderName == provider }))
+}
+
+func (t *transcript) noteFailure(attempt *runsv1.ModelFailed) {
+	route := t.routes[t.routeIndex(attempt.GetProvider())]
+	switch route.lastError = attempt.GetMessage(); {
+	case attempt.GetSchemaRefused():
+		route.schemaRefused = true
+		t.warn("the provider refused the schema, so only the prompt carried it: %s", attempt.GetMessage())
+	case attempt.GetPermanent():
+		route.failures = mostRetries + 1
+	default:
+		route.failures++
+	}
+}
+
+// stayWith keeps the step with the provider that answered, which has its reasoning and its cache.
+func (t *transcript) stayWith(provider string) {
+	i := t.routeIndex(provider)
+	route := t.routes[i]
+	if passed := t.routes[0]; i > 0 {
+		t.warn("%q answered round %d in place of %q: %s", provider, t.round, passed.ProviderName, cmp.Or(passed.lastError, "it has been failing"))
+	}
+	t.routes, route.answered = slices.Insert(slices.Delete(t.routes, i, i+1), 0, route), true
+	for _, route := range t.routes {
+		route.failures, route.lastError = 0, ""
 	}
 }
 
@@ -95,16 +149,11 @@ func (t *transcript) say(text string) {
 	next.Text += text
 }
 
-func (t *transcript) takeMessages() []model.Message {
-	messages := t.messages
-	t.messages = nil
-	return messages
-}
-
 func (t *transcript) hear(reply *runsv1.ModelReplied, round int32) {
-	t.reply, t.answeredBy, t.failedAttempts, t.callIDs = reply, reply.GetModel(), 0, nil
+	t.reply, t.answeredBy, t.callIDs, t.warnings = reply, reply.GetModel(), nil, append(t.warnings, reply.GetWarnings()...)
 	t.messages = append(t.messages, model.Message{Reply: reply})
 	t.begin(round)
+	t.stayWith(reply.GetProvider())
 	for _, part := range reply.GetParts() {
 		if asked := part.GetToolCall(); asked != nil {
 			t.add(asked.GetTool(), asked.GetArguments(), t.refusalOf(asked))
@@ -114,7 +163,7 @@ func (t *transcript) hear(reply *runsv1.ModelReplied, round int32) {
 }
 
 func (t *transcript) refusalOf(asked *runsv1.ToolCall) string {
-	if !t.Agent.Task.Tools.Offers(asked.GetTool()) {
+	if !t.routes[0].Tools.Offers(asked.GetTool()) {
 		return fmt.Sprintf("no tool named %.100q is on offer", asked.GetTool())
 	}
 	if asked.GetArguments() != "" {
@@ -126,11 +175,14 @@ func (t *transcript) refusalOf(asked *runsv1.ToolCall) string {
 	return "the arguments must be a JSON object"
 }
 
-// makeCallIDsUnique replaces ids that are empty or repeat, before the reply is recorded.
+var portableID = regexp.MustCompile(`^[\w-]{1,40}$`)
+
+// makeCallIDsUnique replaces ids that are empty or repeat, or that another of the step's
+// providers would refuse, before the reply is recorded.
 func (t *transcript) makeCallIDsUnique(reply *runsv1.ModelReplied) {
 	for i, part := range reply.GetParts() {
 		if asked := part.GetToolCall(); asked != nil {
-			for n := 0; asked.GetId() == "" || t.usedIDs[asked.GetId()]; n++ {
+			for n := 0; asked.GetId() == "" || t.usedIDs[asked.GetId()] || len(t.routes) > 1 && !portableID.MatchString(asked.GetId()); n++ {
 				asked.Id = fmt.Sprintf("call_r%d_%d_%d", t.round+1, i, n)
 			}
 			t.usedIDs[asked.GetId()] = true

@@ -47,6 +47,7 @@ type Client struct {
 	mu     sync.Mutex
 	logs   map[string]*Log
 	outbox []*runsv1.Append
+	drafts []*Draft // that have something unsent
 	outage chan struct{}
 	alarm  *time.Timer // closes outage; nil while all is well
 }
@@ -129,6 +130,10 @@ func (c *Client) attach() error {
 	c.outbox = nil
 	for _, log := range c.logs {
 		c.outbox = append(c.outbox, log.unacknowledged...)
+		if log.draft != nil {
+			log.draft.sent = 0
+			log.draft.queue()
+		}
 	}
 	owed := len(c.outbox) > 0
 	c.mu.Unlock()
@@ -153,18 +158,18 @@ func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachCl
 			}
 		}
 		c.mu.Lock()
-		appends := c.outbox
+		appends, drafts := c.outbox, c.takeDrafts()
 		c.outbox = nil
 		c.mu.Unlock()
-		for len(appends) > 0 {
+		for len(appends) > 0 || drafts != nil {
 			count, size := 0, 0
 			for ; count < len(appends) && size < limits.Page; count++ {
 				size += proto.Size(appends[count])
 			}
-			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count]}) != nil {
+			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count], Drafts: drafts}) != nil {
 				return
 			}
-			appends = appends[count:]
+			appends, drafts = appends[count:], nil
 		}
 		select {
 		case <-c.queued:

@@ -33,7 +33,9 @@ type Log struct {
 	end    context.CancelCauseFunc
 	synced chan struct{}
 
-	unacknowledged []*runsv1.Append // under client.mu
+	// Under client.mu.
+	unacknowledged []*runsv1.Append
+	draft          *Draft
 }
 
 // Create returns the log of a new run.

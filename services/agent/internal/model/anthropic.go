@@ -45,8 +45,16 @@ func (anthropicWire) tool(definition *exactjson.Object, parameters string) strin
 	return definition.Add("input_schema", parameters).String()
 }
 
+// A write to the cache costs a quarter more, so only what will be sent again is marked.
+const cacheMark = `{"type":"ephemeral"}`
+
+// opening marks the tools and the system prompt, which other runs of the step share.
 func (anthropicWire) opening(task *Task, system string) string {
-	return openBody(new(exactjson.Object).AddText("system", system), task, "messages")
+	value := exactjson.Quote(system)
+	if task.Provider.GetCapabilities().GetCacheMarks() && task.StableSystem {
+		value = `[{"type":"text","text":` + value + `,"cache_control":` + cacheMark + `}]`
+	}
+	return openBody(new(exactjson.Object).Add("system", value), task, "messages")
 }
 
 func (anthropicWire) appendUser(body []byte, message Message) []byte {
@@ -57,6 +65,18 @@ func (anthropicWire) appendUser(body []byte, message Message) []byte {
 			body = append(body, `,"is_error":true`...)
 		}
 		body = append(body, '}')
+	}
+	for _, a := range message.Attachments {
+		if a.isPDF() {
+			body = appendText(appendItem(body, `{"type":"document","title":`), a.GetName(), `,"source":`)
+		} else {
+			body = appendText(appendItem(body, `{"type":"text","text":`), a.label(), `},{"type":"image","source":`)
+		}
+		if a.GetUrl() != "" {
+			body = a.appendURL(append(body, `{"type":"url","url":`...), `}}`)
+		} else {
+			body = a.appendBase64(appendText(append(body, `{"type":"base64","media_type":`...), a.GetMimeType(), `,"data":"`), `"}}`)
+		}
 	}
 	if message.Text != "" {
 		body = appendText(appendItem(body, `{"type":"text","text":`), message.Text, `}`)
@@ -84,6 +104,10 @@ func (anthropicWire) settings(task *Task, options Options) *exactjson.Object {
 	settings := new(exactjson.Object)
 	if task.MaxTokens > 0 || exactjson.Member(task.Provider.GetExtraBody(), "max_tokens") == "" {
 		settings.Add("max_tokens", strconv.Itoa(int(cmp.Or(task.MaxTokens, anthropicMaxTokens))))
+	}
+	// At the top, the mark follows the end of the history without changing a byte of it.
+	if task.Provider.GetCapabilities().GetCacheMarks() && task.Tools.Len() > 0 && !options.NoTools {
+		settings.Add("cache_control", cacheMark)
 	}
 	if options.NoTools {
 		settings.Add("tool_choice", `{"type":"none"}`)
@@ -127,19 +151,22 @@ func (d *anthropicDecoder) whole(body gjson.Result) error {
 	return nil
 }
 
-func (d *anthropicDecoder) event(data gjson.Result) (progress, error) {
+func (d *anthropicDecoder) event(data gjson.Result, onText func(string)) (progress, error) {
 	switch data.Get("type").Str {
 	case "message_start":
 		d.update(data.Get("message"), data.Get("message.usage"))
 	case "content_block_start":
 		block := &anthropicBlock{start: data.Get("content_block")}
 		d.blocks, d.byIndex[data.Get("index").Int()] = append(d.blocks, block), block
+		onText(block.start.Get("text").Str)
 	case "content_block_delta":
 		block, delta := d.byIndex[data.Get("index").Int()], data.Get("delta")
 		if block == nil {
 			return partial, notAReply(data)
 		}
-		block.text.WriteString(delta.Get("text").Str + delta.Get("thinking").Str + delta.Get("partial_json").Str)
+		text := delta.Get("text").Str
+		onText(text)
+		block.text.WriteString(text + delta.Get("thinking").Str + delta.Get("partial_json").Str)
 		block.signature.WriteString(delta.Get("signature").Str)
 	case "message_delta":
 		d.update(data.Get("delta"), data.Get("usage"))

@@ -53,11 +53,12 @@ func (t *Task) complete(reply *runsv1.ModelReplied, took time.Duration) {
 	}
 }
 
-func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) (*runsv1.ModelReplied, error) {
-	c, err := p.ready(ctx, task, w)
+func (p *Providers) call(ctx context.Context, task *Task, w wire, request body, onText func(string)) (*runsv1.ModelReplied, error) {
+	c, release, err := p.take(ctx, task, w)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
 	began := time.Now()
 	attempt, cancel := context.WithTimeout(ctx, task.Timeout)
 	defer cancel()
@@ -67,8 +68,9 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) 
 		defer response.Body.Close()
 		var reply *runsv1.ModelReplied
 		d := w.newDecoder()
-		if reply, err = readReply(response, d); err == nil {
+		if reply, err = readReply(response, d, onText); err == nil {
 			task.complete(reply, time.Since(began))
+			p.with(task.ProviderName, func(shared *provider) { shared.record(nil, began) })
 			// Reading to the end keeps the connection, but a server need not close its stream.
 			defer time.AfterFunc(drainFor, cancel).Stop()
 			_, _ = io.Copy(io.Discard, response.Body)
@@ -91,13 +93,7 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body) 
 	if used != nil || attempt.Err() != nil || response != nil && !reported {
 		failure.Usage, failure.Cost = used, &runsv1.Cost{Usd: costOf(used, task.Provider.GetPrice()).GetUsd()}
 	}
-	if until := time.Now().Add(failure.RetryAfter); failure.Retryable && failure.RetryAfter > 0 {
-		p.with(task.ProviderName, func(shared *provider) {
-			if until.After(shared.notBefore) {
-				shared.notBefore = until
-			}
-		})
-	}
+	p.with(task.ProviderName, func(shared *provider) { shared.record(failure, time.Now()) })
 	return nil, failure
 }
 

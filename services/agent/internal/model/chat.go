@@ -9,9 +9,11 @@ import (
 )
 
 // chatWire is Chat Completions, as OpenAI and the compatible servers speak it.
-type chatWire struct{}
+type chatWire struct{ defaultURL string }
 
-func (chatWire) connect(e endpoint) poster { return connectOpenAI(e, "chat/completions") }
+func (w chatWire) connect(e endpoint) poster {
+	return connectOpenAI(e, w.defaultURL, "chat/completions")
+}
 
 func (chatWire) tool(definition *exactjson.Object, parameters string) string {
 	return `{"type":"function","function":` + definition.Add("parameters", parameters).String() + `}`
@@ -26,10 +28,21 @@ func (chatWire) appendUser(body []byte, message Message) []byte {
 		body = appendText(appendItem(body, `{"role":"tool","tool_call_id":`), result.CallID, `,"content":`)
 		body = appendText(body, result.flagged(), `}`)
 	}
-	if message.Text != "" {
-		body = appendText(appendItem(body, `{"role":"user","content":`), message.Text, `}`)
+	if message.Text == "" {
+		return body
 	}
-	return body
+	if body = appendItem(body, `{"role":"user","content":`); message.Attachments == nil {
+		return appendText(body, message.Text, `}`)
+	}
+	body = append(body, '[')
+	for _, a := range message.Attachments {
+		if a.isPDF() {
+			body = a.appendURL(appendText(appendItem(body, `{"type":"file","file":{"filename":`), a.filename(), `,"file_data":`), `}}`)
+		} else {
+			body = a.appendURL(appendText(appendItem(body, `{"type":"text","text":`), a.label(), `},{"type":"image_url","image_url":{"url":`), `}}`)
+		}
+	}
+	return appendText(appendItem(body, `{"type":"text","text":`), message.Text, `}]}`)
 }
 
 func (chatWire) appendReply(body []byte, parts []*runsv1.Part, tools *Toolset) []byte {

@@ -47,9 +47,11 @@ func (d *chatDecoder) whole(body gjson.Result) error {
 	return nil
 }
 
-func (d *chatDecoder) event(data gjson.Result) (progress, error) {
+func (d *chatDecoder) event(data gjson.Result, onText func(string)) (progress, error) {
 	choice, err := d.envelope(data)
+	before := d.text.Len()
 	d.absorb(choice.Get("delta"), true)
+	onText(d.text.String()[before:])
 	if d.result.GetProviderStop() == "" {
 		return partial, err
 	}

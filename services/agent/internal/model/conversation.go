@@ -21,6 +21,8 @@ type Task struct {
 	Temperature  *float64
 	MaxTokens    int32
 	Timeout      time.Duration
+	// StableSystem says that every run of the step has the same system prompt.
+	StableSystem bool
 }
 
 // Options is what may differ from one call to the next.
@@ -30,6 +32,8 @@ type Options struct {
 	NoTools bool
 	// Format asks the provider to enforce a schema.
 	Format *Format
+	// OnText is given each piece of a streamed reply's text.
+	OnText func(string)
 }
 
 // Format is an output schema in the form that a provider takes.
@@ -38,11 +42,12 @@ type Format struct {
 	Strict bool
 }
 
-// Message is a reply of the model, or else what it is told next: results, then text.
+// Message is a reply of the model, or else what it is told next: results, attachments, then text.
 type Message struct {
-	Reply   *runsv1.ModelReplied
-	Results []Result
-	Text    string
+	Reply       *runsv1.ModelReplied
+	Results     []Result
+	Attachments []Attachment
+	Text        string
 }
 
 // Result is what the model is told of one tool call.
@@ -79,6 +84,12 @@ var wires = map[agentv1.Provider_Type]wire{
 	agentv1.Provider_TYPE_ANTHROPIC:         anthropicWire{},
 	agentv1.Provider_TYPE_OPENAI:            responsesWire{},
 	agentv1.Provider_TYPE_OPENAI_COMPATIBLE: chatWire{},
+	agentv1.Provider_TYPE_QWEN:              chatWire{defaultURL: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"},
+}
+
+func speaksChat(t agentv1.Provider_Type) bool {
+	_, ok := wires[t].(chatWire)
+	return ok
 }
 
 // NewConversation starts a conversation with no messages.
@@ -111,25 +122,8 @@ func (c *remote) Ask(ctx context.Context, options Options) (*runsv1.ModelReplied
 		settings.Add("temperature", strconv.FormatFloat(*c.task.Temperature, 'f', -1, 64))
 	}
 	settings.Add("stream", strconv.FormatBool(c.task.Provider.GetStream()))
-	members := overlay(settings.String(), c.task.Provider.GetExtraBody())
-	return c.providers.call(ctx, c.task, c.wire, body{c.history, "]," + members[1:]})
-}
-
-// overlay adds to an object what it lacks of another, at every depth.
-func overlay(own, extra string) string {
-	if !exactjson.IsObject(own) || !exactjson.IsObject(extra) {
-		return own
-	}
-	var merged exactjson.Object
-	for key, value := range exactjson.Members(own) {
-		merged.Add(key, overlay(value, exactjson.Member(extra, key)))
-	}
-	for key, value := range exactjson.Members(extra) {
-		if exactjson.Member(own, key) == "" {
-			merged.Add(key, value)
-		}
-	}
-	return merged.String()
+	members := exactjson.Overlay(settings.String(), c.task.Provider.GetExtraBody())
+	return c.providers.call(ctx, c.task, c.wire, body{c.history, "]," + members[1:]}, options.OnText)
 }
 
 // ReservedKeys are the request members that a provider's extraBody may not set.

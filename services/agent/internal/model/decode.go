@@ -24,7 +24,7 @@ import (
 // own types would round big numbers in arguments and drop what compatible servers add.
 type decoder interface {
 	whole(body gjson.Result) error
-	event(data gjson.Result) (progress, error)
+	event(data gjson.Result, onText func(string)) (progress, error)
 	// reply returns what has been read so far, even with an error.
 	reply() (*runsv1.ModelReplied, error)
 }
@@ -44,11 +44,11 @@ const largestStream = 8 * limits.Value
 var errCutShort = errors.New("the stream ended before the reply was complete")
 
 // readReply goes by the response's content type, since servers ignore what was asked for.
-func readReply(response *http.Response, d decoder) (*runsv1.ModelReplied, error) {
+func readReply(response *http.Response, d decoder, onText func(string)) (*runsv1.ModelReplied, error) {
 	var err error
 	failed := response.StatusCode >= http.StatusMultipleChoices
 	if !failed && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream") {
-		err = readStream(response, d)
+		err = readStream(response, d, onText)
 	} else {
 		var body []byte
 		var parsed gjson.Result
@@ -83,7 +83,7 @@ func readReply(response *http.Response, d decoder) (*runsv1.ModelReplied, error)
 	return reply, nil
 }
 
-func readStream(response *http.Response, d decoder) error {
+func readStream(response *http.Response, d decoder, onText func(string)) error {
 	limited := &io.LimitedReader{R: response.Body, N: largestStream}
 	// The blank line completes a last event that the server did not.
 	events := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(limited, strings.NewReader("\n\n")))})
@@ -101,7 +101,7 @@ func readStream(response *http.Response, d decoder) error {
 			complete = false
 			break
 		}
-		reached, err := d.event(parsed)
+		reached, err := d.event(parsed, onText)
 		if err != nil || reached == over {
 			return err
 		}

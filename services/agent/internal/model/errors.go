@@ -26,6 +26,8 @@ type Error struct {
 	// Retryable says that another attempt may succeed. The next Ask waits out RetryAfter.
 	Retryable  bool
 	RetryAfter time.Duration
+	// Unusable says that the fault lies with the provider or its account, not with this request.
+	Unusable bool
 	// AboutSchema says that the provider seems to object to the output format.
 	AboutSchema bool
 	// Usage and Cost are set if the provider charged for the attempt.
@@ -61,6 +63,7 @@ func httpError(response *http.Response, body []byte) *Error {
 	if response.StatusCode == http.StatusNotFound {
 		failure.Message += fmt.Sprintf(" (at %s; check the provider's model and baseUrl)", response.Request.URL.Path)
 	}
+	failure.Unusable = failure.Unusable || failure.Retryable
 	if response.Header.Get("X-Should-Retry") == "false" {
 		failure.Retryable = false
 	}
@@ -88,7 +91,8 @@ func reportedError(status int, details gjson.Result) *Error {
 		failure.Message += ": " + upstream
 	}
 	switch {
-	case quotaWords.MatchString(codes):
+	case quotaWords.MatchString(codes), status >= http.StatusUnauthorized && status <= http.StatusNotFound:
+		failure.Unusable = true
 	case overflowWords.MatchString(codes + " " + failure.Message):
 		failure.Reason = runstate.ContextOverflow
 	case strings.Contains(codes, "tool_use_failed"):

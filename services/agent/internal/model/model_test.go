@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,7 +18,7 @@ import (
 func decode(status int, contentType, body string, d decoder) (*runsv1.ModelReplied, error) {
 	return readReply(&http.Response{
 		StatusCode: status, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(strings.NewReader(body)), ContentLength: -1,
-	}, d)
+	}, d, func(string) {})
 }
 
 func TestStreamedCallsThatShareAnIndex(t *testing.T) {
@@ -58,6 +59,22 @@ func TestTable(t *testing.T) {
 	usage := &runsv1.Usage{PromptTokens: 3000, CachedTokens: 1000, CacheWriteTokens: 1000, CompletionTokens: 100, TotalTokens: 3100}
 	assert.InDelta(t, 0.01425, costOf(usage, Describe(&agentv1.Provider{Model: "claude-opus-5-20260101"}).GetPrice()).GetUsd(), 0)
 	assert.False(t, costOf(usage, Describe(&agentv1.Provider{Model: "claude-opus-5-9"}).GetPrice()).GetComplete())
+}
+
+func TestAFailingProviderRestsAndIsProbedByOneCall(t *testing.T) {
+	var h health
+	now := time.Now()
+	for range 5 {
+		h.record(&Error{}, now) // a fault of the request
+	}
+	for range mostFailures {
+		require.True(t, h.admit(now))
+		h.record(&Error{Retryable: true}, now)
+	}
+	later := now.Add(restFor)
+	assert.Equal(t, []bool{false, true, false}, []bool{h.admit(now), h.admit(later), h.admit(later)})
+	h.record(nil, later)
+	assert.True(t, h.admit(later))
 }
 
 // Whatever a provider sends, what is accepted can be sent back as valid JSON.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -13,12 +14,12 @@ import (
 
 // connectOpenAI serves both OpenAI formats. It does without openai.NewClient, which
 // reads keys and headers from the environment.
-func connectOpenAI(e endpoint, path string) poster {
+func connectOpenAI(e endpoint, defaultURL, path string) poster {
 	client := openai.Client{Options: []option.RequestOption{
 		option.WithEnvironmentProduction(), option.WithHTTPClient(e.http), option.WithMaxRetries(0), option.WithAPIKey(e.GetApiKey()),
 	}}
-	if e.GetBaseUrl() != "" {
-		client.Options = append(client.Options, option.WithBaseURL(e.GetBaseUrl()))
+	if baseURL := cmp.Or(e.GetBaseUrl(), defaultURL); baseURL != "" {
+		client.Options = append(client.Options, option.WithBaseURL(baseURL))
 	}
 	for name, value := range e.GetHeaders() {
 		client.Options = append(client.Options, option.WithHeader(name, value))

@@ -19,8 +19,8 @@ import (
 // credentialLife is how long a replaced key may still be used by another agent process.
 const credentialLife = time.Second
 
-// Providers holds what all runs share for each provider: its current credential, and
-// how long it has asked to be left alone.
+// Providers holds what all runs share for each provider: its current credential, its
+// health, and its calls in flight.
 type Providers struct {
 	vault toolsv1.VaultServiceClient
 	http  *http.Client
@@ -30,9 +30,9 @@ type Providers struct {
 }
 
 type provider struct {
-	client    *client
-	fetched   time.Time
-	notBefore time.Time
+	client  *client
+	fetched time.Time
+	health
 }
 
 // client is an SDK client on one credential.
@@ -40,6 +40,8 @@ type client struct {
 	credential *toolsv1.ProviderCredential
 	post       poster
 	redactor   *redact.Redactor
+	// slots has an item for each call in flight. It is nil where there is no limit.
+	slots chan struct{}
 }
 
 // endpoint is what an SDK client is made from. None may read the environment, where it
@@ -80,6 +82,24 @@ func (p *Providers) with(name string, use func(*provider)) {
 	use(p.byName[name])
 }
 
+// take waits for the provider, and for a place among its calls.
+func (p *Providers) take(ctx context.Context, task *Task, w wire) (c *client, release func(), err error) {
+	if c, err = p.ready(ctx, task, w); err != nil || c.slots == nil {
+		return c, func() {}, err
+	}
+	slots := c.slots
+	select {
+	case slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	// The wait may have been long, and a call ahead may have been told to hold off.
+	if c, err = p.ready(ctx, task, w); err != nil {
+		<-slots
+	}
+	return c, func() { <-slots }, err
+}
+
 // ready waits as long as the provider has asked, and returns its client.
 func (p *Providers) ready(ctx context.Context, task *Task, w wire) (*client, error) {
 	var known provider
@@ -103,15 +123,27 @@ func (p *Providers) ready(ctx context.Context, task *Task, w wire) (*client, err
 	} else if err != nil {
 		return nil, err
 	}
-	if known.client == nil || !proto.Equal(known.client.credential, credential) {
-		known.client = &client{
-			credential: credential,
-			post:       w.connect(endpoint{credential, p.http}),
-			redactor:   redact.New(credential.GetBaseUrl(), credential.GetHeaders(), map[string]string{"key": credential.GetApiKey()}),
+	p.with(task.ProviderName, func(shared *provider) {
+		if shared.client == nil || !proto.Equal(shared.client.credential, credential) {
+			shared.client = p.newClient(credential, w, shared.client)
 		}
-	}
-	p.with(task.ProviderName, func(shared *provider) { shared.client, shared.fetched = known.client, time.Now() })
+		shared.fetched, known = time.Now(), *shared
+	})
 	return known.client, nil
+}
+
+func (p *Providers) newClient(credential *toolsv1.ProviderCredential, w wire, old *client) *client {
+	c := &client{
+		credential: credential,
+		post:       w.connect(endpoint{credential, p.http}),
+		redactor:   redact.New(credential.GetBaseUrl(), credential.GetHeaders(), map[string]string{"key": credential.GetApiKey()}),
+	}
+	if limit := int(credential.GetMaxConcurrency()); old != nil && cap(old.slots) == limit {
+		c.slots = old.slots
+	} else if limit > 0 {
+		c.slots = make(chan struct{}, limit)
+	}
+	return c
 }
 
 // Sleep waits, unless the context ends first.

@@ -43,7 +43,7 @@ func ask(t *testing.T, providerType agentv1.Provider_Type, handler http.HandlerF
 		Tools: NewToolset(providerType, nil, nil), Timeout: time.Minute,
 	}, "System.")
 	conversation.Add(Message{Text: "Go."})
-	return conversation.Ask(t.Context(), Options{})
+	return conversation.Ask(t.Context(), Options{OnText: func(string) {}})
 }
 
 func TestRecordedResponses(t *testing.T) {

@@ -15,7 +15,7 @@ type responsesWire struct{}
 
 const responsesLeastTokens = 16
 
-func (responsesWire) connect(e endpoint) poster { return connectOpenAI(e, "responses") }
+func (responsesWire) connect(e endpoint) poster { return connectOpenAI(e, "", "responses") }
 
 func (responsesWire) tool(definition *exactjson.Object, parameters string) string {
 	// Strict is the default, and would make the model fill in every optional argument.
@@ -31,10 +31,25 @@ func (responsesWire) appendUser(body []byte, message Message) []byte {
 		body = appendText(appendItem(body, `{"type":"function_call_output","call_id":`), result.CallID, `,"output":`)
 		body = appendText(body, result.flagged(), `}`)
 	}
-	if message.Text != "" {
-		body = appendText(appendItem(body, `{"type":"message","role":"user","content":`), message.Text, `}`)
+	if message.Text == "" {
+		return body
 	}
-	return body
+	if body = appendItem(body, `{"type":"message","role":"user","content":`); message.Attachments == nil {
+		return appendText(body, message.Text, `}`)
+	}
+	body = append(body, '[')
+	for _, a := range message.Attachments {
+		switch {
+		case !a.isPDF():
+			body = appendText(appendItem(body, `{"type":"input_text","text":`), a.label(), `},{"type":"input_image","detail":"auto","image_url":`)
+		case a.GetUrl() != "":
+			body = appendItem(body, `{"type":"input_file","file_url":`)
+		default:
+			body = appendText(appendItem(body, `{"type":"input_file","filename":`), a.filename(), `,"file_data":`)
+		}
+		body = a.appendURL(body, `}`)
+	}
+	return appendText(appendItem(body, `{"type":"input_text","text":`), message.Text, `}]}`)
 }
 
 func (responsesWire) appendReply(body []byte, parts []*runsv1.Part, tools *Toolset) []byte {
@@ -89,8 +104,10 @@ func (d *responsesDecoder) whole(body gjson.Result) error {
 	return nil
 }
 
-func (d *responsesDecoder) event(data gjson.Result) (progress, error) {
+func (d *responsesDecoder) event(data gjson.Result, onText func(string)) (progress, error) {
 	switch data.Get("type").Str {
+	case "response.output_text.delta":
+		onText(data.Get("delta").Str)
 	case "response.output_item.done":
 		d.items = append(d.items, data.Get("item"))
 	case "response.completed", "response.incomplete", "response.failed":

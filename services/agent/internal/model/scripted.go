@@ -21,6 +21,9 @@ func (s *scripted) Add(message Message) {
 		s.replies++
 	} else if s.replies == 0 {
 		s.prompt = message.Text
+		for _, a := range message.Attachments {
+			s.prompt += "\n" + a.GetName()
+		}
 	}
 }
 

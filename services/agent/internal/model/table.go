@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
-	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
-	"github.com/agentstep/agentstep/internal/runstate"
 )
 
 type capabilities = agentv1.Capabilities
@@ -19,15 +18,20 @@ type capabilities = agentv1.Capabilities
 var byType = map[agentv1.Provider_Type]*capabilities{
 	agentv1.Provider_TYPE_ANTHROPIC: {
 		StructuredOutput: agentv1.Capabilities_STRUCTURED_OUTPUT_WITH_TOOLS, SchemaDialect: agentv1.Capabilities_SCHEMA_DIALECT_ANTHROPIC,
+		Pdfs: new(true), Urls: new(true), CacheMarks: new(true),
 	},
 	agentv1.Provider_TYPE_OPENAI: {
 		StructuredOutput: agentv1.Capabilities_STRUCTURED_OUTPUT_WITH_TOOLS, SchemaDialect: agentv1.Capabilities_SCHEMA_DIALECT_OPENAI,
+		Pdfs: new(true), Urls: new(true),
 	},
-	// On local servers a schema becomes a grammar, under which no tool call can be written.
-	agentv1.Provider_TYPE_OPENAI_COMPATIBLE: {
-		StructuredOutput: agentv1.Capabilities_STRUCTURED_OUTPUT_WITHOUT_TOOLS, SchemaDialect: agentv1.Capabilities_SCHEMA_DIALECT_OPENAI,
-	},
-	agentv1.Provider_TYPE_SCRIPTED: {StructuredOutput: agentv1.Capabilities_STRUCTURED_OUTPUT_NEVER},
+	agentv1.Provider_TYPE_OPENAI_COMPATIBLE: compatible,
+	agentv1.Provider_TYPE_QWEN:              compatible,
+	agentv1.Provider_TYPE_SCRIPTED:          {StructuredOutput: agentv1.Capabilities_STRUCTURED_OUTPUT_NEVER, Pdfs: new(true), Urls: new(true)},
+}
+
+// On local servers a schema becomes a grammar, under which no tool call can be written.
+var compatible = &capabilities{
+	StructuredOutput: agentv1.Capabilities_STRUCTURED_OUTPUT_WITHOUT_TOOLS, SchemaDialect: agentv1.Capabilities_SCHEMA_DIALECT_OPENAI,
 }
 
 var byModel = []struct {
@@ -40,22 +44,16 @@ var byModel = []struct {
 	{regexp.MustCompile(`^(gpt-[5-9]|o\d)`), &capabilities{Temperature: new(false), MaxCompletionTokens: new(true)}},
 	{regexp.MustCompile(`^gpt-5\.[1-4]($|-)`), &capabilities{Temperature: new(true)}},
 	{regexp.MustCompile(`^gpt-5\.6`), &capabilities{ReasonsWithTools: new(false)}},
+	{regexp.MustCompile(`^gpt-(4o|4\.1|[5-9])`), &capabilities{Pdfs: new(true)}},
+	// Some servers drop an image that the model cannot read, and answer anyway.
+	{regexp.MustCompile(`^(qwen|qwq|deepseek|smollm|(meta-)?llama-?[23]|gpt-(3|oss)|o[13]-mini)`), &capabilities{Images: new(false), Pdfs: new(false)}},
+	{regexp.MustCompile(`^(qwen|deepseek|(meta-)?llama).*(vl|vision|omni|ocr)|^qwen3\.[5-9]-(plus|flash)`), &capabilities{Images: new(true)}},
 }
 
-// prices are the vendors' list prices of mid-2026, in US dollars for a million tokens.
-var prices = map[string]*agentv1.Price{
-	"claude-opus-5":    price(5, 0.50, 6.25, 25),
-	"claude-opus-5-5":  price(4, 0.20, 5, 20),
-	"claude-fable-5-1": price(10, 0.25, 12.50, 50),
-	"claude-sonnet-5":  price(2, 0.20, 2.50, 10),
-	"claude-haiku-4-5": price(1, 0.10, 1.25, 5),
-	"gpt-5.6-sol":      price(4, 0.40, 5, 20),
-	"gpt-5.6-terra":    price(2, 0.20, 2.50, 12),
-	"gpt-5.6-luna":     price(0.20, 0.02, 0.25, 1.20),
-}
-
-func price(input, cachedInput, cacheWrite, output float64) *agentv1.Price {
-	return &agentv1.Price{Input: &input, CachedInput: &cachedInput, CacheWrite: &cacheWrite, Output: &output}
+var defaultModel = map[agentv1.Provider_Type]string{
+	agentv1.Provider_TYPE_ANTHROPIC: "claude-opus-5",
+	agentv1.Provider_TYPE_OPENAI:    "gpt-5.6-sol",
+	agentv1.Provider_TYPE_SCRIPTED:  "scripted",
 }
 
 var snapshotDate = regexp.MustCompile(`-\d{4}-?\d\d-?\d\d$`)
@@ -63,8 +61,9 @@ var snapshotDate = regexp.MustCompile(`-\d{4}-?\d\d-?\d\d$`)
 // Describe returns a provider with everything that it leaves out filled in.
 func Describe(given *agentv1.Provider) *agentv1.Provider {
 	provider := proto.CloneOf(given)
-	model := snapshotDate.ReplaceAllString(path.Base(given.GetModel()), "") // without a router's vendor/ prefix
-	provider.Capabilities = &capabilities{}
+	provider.Model = cmp.Or(given.GetModel(), defaultModel[given.GetType()])
+	model := strings.ToLower(snapshotDate.ReplaceAllString(path.Base(provider.GetModel()), "")) // without a vendor/ prefix
+	provider.Capabilities = &capabilities{Images: new(true)}
 	proto.Merge(provider.GetCapabilities(), byType[given.GetType()])
 	for _, row := range byModel {
 		if row.model.MatchString(model) {
@@ -72,21 +71,10 @@ func Describe(given *agentv1.Provider) *agentv1.Provider {
 		}
 	}
 	proto.Merge(provider.GetCapabilities(), given.GetCapabilities())
-	provider.Model = cmp.Or(given.GetModel(), "scripted")
-	provider.Price = cmp.Or(given.GetPrice(), prices[model])
+	provider.Price = cmp.Or(given.GetPrice(), Prices[model])
+	if given.GetType() == agentv1.Provider_TYPE_SCRIPTED {
+		provider.Price = price(0, 0, 0, 0, nil)
+	}
 	provider.Stream = cmp.Or(given.Stream, new(true))
 	return provider
-}
-
-func costOf(usage *runsv1.Usage, price *agentv1.Price) *runsv1.Cost {
-	if usage == nil || price == nil {
-		return &runsv1.Cost{}
-	}
-	uncached := max(0, usage.GetPromptTokens()-usage.GetCachedTokens()-usage.GetCacheWriteTokens())
-	perMillion := float64(uncached)*price.GetInput() +
-		float64(usage.GetCachedTokens())**cmp.Or(price.CachedInput, price.Input) +
-		float64(usage.GetCacheWriteTokens())**cmp.Or(price.CacheWrite, price.Input) +
-		// Gemini bills thinking as output, and counts it only in the total.
-		float64(usage.GetTotalTokens()-usage.GetPromptTokens())*price.GetOutput()
-	return &runsv1.Cost{Usd: runstate.RoundUSD(perMillion / 1e6), Complete: true}
 }

@@ -59,10 +59,10 @@ func wireParameters(tool *toolsv1.Tool) (parameters, description string) {
 	if ref := root.At("$ref"); ref != nil {
 		if target := root.At(strings.Split(exactjson.Text(ref.JSON), "/")[1:]...); target != nil {
 			ref.Set("")
-			root.Set(overlay(root.String(), target.JSON))
+			root.Set(exactjson.Overlay(root.String(), target.JSON))
 		}
 	}
-	root.Set(overlay(root.String(), `{"type":"object","properties":{}}`))
+	root.Set(exactjson.Overlay(root.String(), `{"type":"object","properties":{}}`))
 	description = tool.GetDescription()
 	for _, keyword := range notAtRoot {
 		if node := root.At(keyword); node != nil {
@@ -72,7 +72,7 @@ func wireParameters(tool *toolsv1.Tool) (parameters, description string) {
 	}
 	for _, node := range schema.Subschemas(root) {
 		if types := node.At("type"); types != nil && strings.Contains(types.JSON, `"array"`) && node.At("items") == nil {
-			node.Set(overlay(node.String(), `{"items":{}}`))
+			node.Set(exactjson.Overlay(node.String(), `{"items":{}}`))
 		}
 	}
 	return root.String(), description

@@ -6,16 +6,16 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/fileref"
+	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/problem"
-	"github.com/agentstep/agentstep/internal/schema"
-	"github.com/agentstep/agentstep/services/agent/internal/dialect"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 )
 
@@ -28,109 +28,156 @@ const (
 
 // Agent is an agent step with its defaults filled in.
 type Agent struct {
-	ID                   string
-	Task                 *model.Task
-	SystemPrompt, Prompt *Template // each a JSON string
-	// Schema is nil for a free-text step. Format is nil unless the provider can enforce it.
-	Schema *schema.Schema
-	Format *model.Format
+	ID string
+	// Routes has the step's task for each provider that may take it, in order.
+	Routes               []*Route
+	Role                 *agentv1.Role // may be nil
+	SystemPrompt, Prompt *Template     // each a JSON string
+	Inputs               []*Input
+	// Documents are objects with the keys of agentv1.Document.
+	Documents []*Template
+	// Output is nil for a free-text step, and where OutputReference gives the schema.
+	Output          *Output
+	OutputReference *Template
+	Budget          *agentv1.Budget // may be nil
 
 	MaxRounds                     int32
 	ResultBytes, TotalResultBytes int
 	ContinueAtLimit, KeepMissing  bool
-	// Warnings go in the output of every run of the step.
+}
+
+// Route is a step's task on one provider.
+type Route struct {
+	*model.Task
+	// Warnings go in the output of every step that this provider answers.
 	Warnings []string
 }
 
+// Input is a step input. It has a Value, a File, or else the next of its step's Calls.
+type Input struct {
+	Name        string
+	Value, File *Template
+	Filter      *jsonfilter.Filter // may be nil
+}
+
+// Mentions reports whether the prompts, the documents or the schema read a step input.
+func (a *Agent) Mentions(input string) bool {
+	return slices.ContainsFunc(append([]*Template{a.SystemPrompt, a.Prompt, a.OutputReference}, a.Documents...), func(t *Template) bool {
+		return t != nil && slices.Contains(t.Needs.GetInputs(), input)
+	})
+}
+
+// RoleName is the role and its version, or "".
+func (a *Agent) RoleName() string {
+	if a.Role == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s@%d", a.Role.GetName(), a.Role.GetVersion())
+}
+
 func (c *compiler) agent(at problem.Path, step *agentv1.Step, stepPlan *agentv1.StepPlan, pinned *agentv1.Plan) *Agent {
-	source, provider := step.GetAgent(), pinned.GetProviders()[stepPlan.GetProvider()]
+	source := step.GetAgent()
 	encoded, err := Encode(step)
 	if err != nil {
 		c.problems.Add(at, "%v", err)
 	}
-	hash := sha256.Sum256(encoded)
+	hash := sha256.Sum256(append(encoded, stepPlan.GetRole().GetInstructions()...))
 	a := &Agent{
-		ID: "agent_" + hex.EncodeToString(hash[:8]),
-		Task: &model.Task{
-			Step: step.GetName(), ProviderName: stepPlan.GetProvider(), Provider: provider,
-			Tools:       model.NewToolset(provider.GetType(), stepPlan.GetTools(), pinned.GetTools()),
-			Temperature: source.Temperature,
-			MaxTokens:   source.GetMaxTokens(),
-			Timeout:     time.Duration(cmp.Or(source.GetTimeoutMs(), defaultTimeoutMs)) * time.Millisecond,
-		},
+		ID:               "agent_" + hex.EncodeToString(hash[:8]),
+		Role:             stepPlan.GetRole(),
+		Budget:           c.budget(at, source.GetBudget()),
 		MaxRounds:        cmp.Or(source.GetMaxIterations(), defaultMaxRounds),
 		ResultBytes:      int(cmp.Or(source.GetMaxResultBytes(), defaultResultBytes)),
 		TotalResultBytes: int(cmp.Or(source.GetMaxTotalResultBytes(), defaultTotalResultBytes)),
 		ContinueAtLimit:  source.GetOnLimit() == agentv1.AgentStep_ON_LIMIT_CONTINUE,
 		KeepMissing:      source.GetOnMissing() == agentv1.AgentStep_ON_MISSING_KEEP,
 	}
-	a.SystemPrompt = c.template(at.Key("systemPrompt"), exactjson.Quote(source.GetSystemPrompt()), c.anyStep || a.KeepMissing)
-	a.Prompt = c.template(at.Key("prompt"), exactjson.Quote(source.GetPrompt()), c.anyStep || a.KeepMissing)
-
-	// Anthropic's scale ends at 1.
-	tooHot := provider.GetType() == agentv1.Provider_TYPE_ANTHROPIC && source.GetTemperature() > 1
-	if source.Temperature != nil && (tooHot || !provider.GetCapabilities().GetTemperature()) {
-		a.Task.Temperature = nil
-		a.Warnings = append(a.Warnings, fmt.Sprintf("temperature %v was left out, since %s rejects it", source.GetTemperature(), provider.GetModel()))
+	for _, provider := range append([]string{stepPlan.GetProvider()}, stepPlan.GetFallbacks()...) {
+		a.Routes = append(a.Routes, newRoute(step, provider, stepPlan, pinned))
 	}
-	if provider.GetType() == agentv1.Provider_TYPE_SCRIPTED {
-		a.Warnings = append(a.Warnings, "the replies came from a script, not from a model")
+	var inputs []*templatev1.StepName
+	for i, input := range source.GetInputs() {
+		at := at.Key("inputs").Index(i)
+		a.Inputs = append(a.Inputs, c.input(at, input))
+		inputs = append(inputs, &templatev1.StepName{Field: string(at.Key("name")), Name: input.GetName()})
 	}
-	if source.GetOutputSchema() != "" {
-		output, problems := compileOutput(source.GetOutputSchema())
+	a.SystemPrompt = c.prompt(at.Key("systemPrompt"), source.GetSystemPrompt(), inputs, a.KeepMissing)
+	a.Prompt = c.prompt(at.Key("prompt"), source.GetPrompt(), inputs, a.KeepMissing)
+	for i, document := range source.GetDocuments() {
+		value, _ := apijson.MarshalSparse(document) // it has only strings
+		at := at.Key("documents").Index(i)
+		c.checkSource(at, document.GetFile()+document.GetUrl(), document.GetContent() != "")
+		a.Documents = append(a.Documents, c.template(at, value, inputs...))
+	}
+	switch value := source.GetOutputSchema(); {
+	case isReference(value):
+		a.OutputReference = c.template(at.Key("outputSchema"), value, inputs...)
+	case isSet(value):
+		var problems problem.List
+		a.Output, problems = CompileOutput(value)
 		c.problems.AddAll(at.Key("outputSchema"), problems)
-		a.Schema, a.Format = output.schema, output.formatFor(provider)
 	}
 	return a
 }
 
-func (a *Agent) outputKeys() []string {
-	keys := apijson.Keys(new(agentv1.AgentOutput).ProtoReflect().Descriptor().Fields())
-	return slices.DeleteFunc(keys, func(key string) bool { return key == "structured" && a.Schema == nil })
+func newRoute(step *agentv1.Step, name string, stepPlan *agentv1.StepPlan, pinned *agentv1.Plan) *Route {
+	source, provider := step.GetAgent(), pinned.GetProviders()[name]
+	route := &Route{Task: &model.Task{
+		Step: step.GetName(), ProviderName: name, Provider: provider,
+		Tools:        model.NewToolset(provider.GetType(), stepPlan.GetTools(), pinned.GetTools()),
+		Temperature:  source.Temperature,
+		MaxTokens:    source.GetMaxTokens(),
+		Timeout:      time.Duration(cmp.Or(source.GetTimeoutMs(), defaultTimeoutMs)) * time.Millisecond,
+		StableSystem: !strings.Contains(source.GetSystemPrompt(), "{{"),
+	}}
+	// Anthropic's scale ends at 1.
+	tooHot := provider.GetType() == agentv1.Provider_TYPE_ANTHROPIC && source.GetTemperature() > 1
+	if source.Temperature != nil && (tooHot || !provider.GetCapabilities().GetTemperature()) {
+		route.Temperature = nil
+		route.Warnings = append(route.Warnings, fmt.Sprintf("temperature %v was left out, since %s rejects it", source.GetTemperature(), provider.GetModel()))
+	}
+	if provider.GetType() == agentv1.Provider_TYPE_SCRIPTED {
+		route.Warnings = append(route.Warnings, "the replies came from a script, not from a model")
+	}
+	return route
 }
 
-// output is an output schema in every form that a provider may need.
-type output struct {
-	schema            *schema.Schema
-	openAI, anthropic *model.Format // nil where the dialect cannot express it
+func (c *compiler) prompt(at problem.Path, text string, inputs []*templatev1.StepName, keepMissing bool) *Template {
+	template := c.template(at, exactjson.Quote(text), inputs...)
+	template.isPrompt, template.check.AllowUnknown = true, c.anyStep || keepMissing
+	return template
 }
 
-// Callers of RunAgent send the same few schemas with every request.
-var outputs, _ = lru.New[string, output](256)
-
-const largestCachedSchema = 64 << 10
-
-func compileOutput(text string) (output, problem.List) {
-	if cached, ok := outputs.Get(text); ok {
-		return cached, nil
+func (c *compiler) input(at problem.Path, source *agentv1.StepInput) *Input {
+	input := &Input{Name: source.GetName()}
+	switch source.GetSource().(type) {
+	case *agentv1.StepInput_Value:
+		input.Value = c.template(at.Key("value"), source.GetValue())
+	case *agentv1.StepInput_File:
+		c.checkSource(at.Key("file"), source.GetFile(), false)
+		input.File = c.template(at.Key("file"), exactjson.Quote(source.GetFile()))
 	}
-	compiled, problems := schema.CompileObject(text)
-	if problems != nil {
-		return output{}, problems
+	if len(source.GetTool().GetConnections()) > 0 {
+		c.problems.Add(at.Key("tool").Key("connections"), "an input uses its step's connections; name them there")
 	}
-	strict := func(d dialect.Dialect) *model.Format {
-		if derived, ok := d.Derive(compiled.JSON); ok {
-			return &model.Format{Schema: derived, Strict: true}
+	if source.GetOutputFilter() != "" {
+		var err error
+		if input.Filter, err = jsonfilter.New(source.GetOutputFilter()); err != nil {
+			c.problems.Add(at.Key("outputFilter"), "%v", err)
 		}
-		return nil
 	}
-	o := output{compiled, strict(dialect.OpenAI), strict(dialect.Anthropic)}
-	if len(text) <= largestCachedSchema {
-		outputs.Add(text, o)
-	}
-	return o, nil
+	return input
 }
 
-func (o output) formatFor(provider *agentv1.Provider) *model.Format {
-	accepts := provider.GetCapabilities()
-	switch {
-	case o.schema == nil || accepts.GetStructuredOutput() == agentv1.Capabilities_STRUCTURED_OUTPUT_NEVER:
-		return nil
-	case accepts.GetSchemaDialect() == agentv1.Capabilities_SCHEMA_DIALECT_ANTHROPIC:
-		return o.anthropic // Anthropic has no loose mode
-	case accepts.GetSchemaDialect() == agentv1.Capabilities_SCHEMA_DIALECT_OPENAI && o.openAI != nil:
-		return o.openAI
-	default:
-		return &model.Format{Schema: o.schema.JSON}
+func (c *compiler) checkSource(at problem.Path, source string, isContent bool) {
+	if !isContent && !strings.Contains(source, "{{") && !fileref.IsID(source) && !fileref.IsURL(source) {
+		c.problems.Add(at, "%.100q is not a URL or the id of a stored file; only a flow file can name a file by its path", source)
 	}
+}
+
+func (c *compiler) budget(at problem.Path, budget *agentv1.Budget) *agentv1.Budget {
+	if budget != nil && budget.Usd == nil && budget.Tokens == nil {
+		c.problems.Add(at.Key("budget"), "needs usd, tokens or both")
+	}
+	return budget
 }

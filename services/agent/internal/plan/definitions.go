@@ -1,17 +1,20 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
-	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 )
@@ -19,99 +22,136 @@ import (
 // The kinds of definition, as they are stored.
 const (
 	FlowKind      = "flow"
+	RoleKind      = "role"
 	ProviderKind  = "provider"
 	ModelRoleKind = "model-role"
 )
 
-const defaultRole = "chat"
-
 // Definitions is everything that a flow can name.
 type Definitions struct {
 	Flows     map[string]*agentv1.Flow
+	Roles     map[string][]*agentv1.Role   // every version, oldest first
 	Providers map[string]*agentv1.Provider // as model.Describe returns them
-	Models    map[string]string            // provider by role
+	Models    map[string]string            // provider by model role
 	Catalog   *toolsv1.Catalog
+	// AssumeVersions lets the latest version of a role stand in for one that is not here.
+	AssumeVersions bool
 }
 
-// Decode reads stored definitions. A later one replaces an earlier of the same name.
+// Decode reads stored definitions, oldest first.
 func Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions, error) {
-	d := &Definitions{map[string]*agentv1.Flow{}, map[string]*agentv1.Provider{}, map[string]string{}, catalog}
+	d := &Definitions{
+		Flows: map[string]*agentv1.Flow{}, Roles: map[string][]*agentv1.Role{}, Providers: map[string]*agentv1.Provider{},
+		Models: map[string]string{}, Catalog: catalog,
+	}
 	for _, definition := range stored {
-		var err error
-		switch name, body := definition.GetName(), definition.GetBody(); definition.GetKind() {
-		case FlowKind:
-			d.Flows[name] = &agentv1.Flow{}
-			err = proto.Unmarshal(body, d.Flows[name])
-		case ProviderKind:
-			provider := &agentv1.Provider{}
-			err = proto.Unmarshal(body, provider)
-			d.Providers[name] = model.Describe(provider)
-		case ModelRoleKind:
-			d.Models[name] = string(body)
-		}
+		message, err := Open(definition)
 		if err != nil {
-			return nil, fmt.Errorf("stored %s %q: %w", definition.GetKind(), definition.GetName(), err)
+			return nil, err
+		}
+		switch name := definition.GetName(); message := message.(type) {
+		case *agentv1.Flow:
+			d.Flows[name] = message
+		case *agentv1.Role:
+			d.Roles[name] = append(d.Roles[name], message)
+		case *agentv1.Provider:
+			d.Providers[name] = model.Describe(message)
+		default:
+			d.Models[name] = string(definition.GetBody())
 		}
 	}
 	return d, nil
 }
 
-func (d *Definitions) providersWhere(match func(*agentv1.Provider) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Providers)), func(name string) bool { return !match(d.Providers[name]) })
-}
-
-// narrow returns the providers that a step's provider key allows.
-func (d *Definitions) narrow(key string) []string {
-	if d.Providers[key] != nil {
-		return []string{key}
-	}
-	return d.providersWhere(func(p *agentv1.Provider) bool {
-		return key == "" || key == apijson.ShortName(p.GetType()) || p.Id != nil && key == strconv.Itoa(int(p.GetId()))
-	})
-}
-
-// chooseProvider returns the one provider that a step's model and provider keys agree on.
-func (d *Definitions) chooseProvider(step *agentv1.AgentStep) (string, error) {
-	if len(d.Providers) == 0 {
-		return "", problem.At("model", "no provider is configured; add one under providers in agentstep.yaml")
-	}
-	allowed, wanted := d.narrow(step.GetProvider()), step.GetModel()
-	if len(allowed) == 0 {
-		return "", problem.At("provider", "unknown provider %q%s", step.GetProvider(), problem.Hint(step.GetProvider(), slices.Collect(maps.Keys(d.Providers))))
-	}
-	var named []string
-	switch {
-	case wanted == "" && slices.Contains(allowed, d.Models[defaultRole]):
-		return d.Models[defaultRole], nil
-	case wanted == "" && len(allowed) == 1:
-		return allowed[0], nil
-	case wanted == "":
-		return "", problem.At("model", "name a model, or set models.%s to a provider%s", defaultRole, problem.Hint("", allowed))
-	case d.Providers[d.Models[wanted]] != nil:
-		named = []string{d.Models[wanted]}
-	case d.Providers[wanted] != nil:
-		named = []string{wanted}
+// Open returns a stored flow, role or provider with its name and version. A model role,
+// whose body is only a provider's name, gives nil.
+func Open(d *runsv1.Definition) (message proto.Message, err error) {
+	switch d.GetKind() {
+	case FlowKind:
+		message = &agentv1.Flow{Version: d.GetVersion(), CreateTime: d.GetCreateTime()}
+	case RoleKind:
+		message = &agentv1.Role{Name: d.GetName(), Version: d.GetVersion(), CreateTime: d.GetCreateTime()}
+	case ProviderKind:
+		message = &agentv1.Provider{Name: d.GetName(), Version: d.GetVersion(), CreateTime: d.GetCreateTime(), Id: new(derivedID(d.GetName()))}
 	default:
-		named = d.providersWhere(func(p *agentv1.Provider) bool { return p.GetModel() == wanted })
+		return nil, nil
 	}
-	if len(named) == 0 {
-		return "", problem.At("model", "unknown model %q%s", wanted, problem.Hint(wanted, d.modelNames()))
+	if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(d.GetBody(), message); err != nil {
+		return nil, fmt.Errorf("stored %s %q: %w", d.GetKind(), d.GetName(), err)
 	}
-	switch named = slices.DeleteFunc(named, func(name string) bool { return !slices.Contains(allowed, name) }); len(named) {
-	case 0:
-		return "", problem.At("model", "the model %q does not belong to the provider %q", wanted, step.GetProvider())
-	case 1:
-		return named[0], nil
-	default:
-		return "", problem.At("model", "several providers serve %q; pick one with provider%s", wanted, problem.Hint("", named))
-	}
+	return message, nil
 }
 
-func (d *Definitions) modelNames() []string {
-	names := slices.Collect(maps.Keys(d.Models))
-	for name, provider := range d.Providers {
-		names = append(names, name, provider.GetModel())
+// Seal encodes what is stored of a flow, role or provider: no secret, and nothing that Open adds.
+func Seal(name string, given proto.Message) (*runsv1.Definition, error) {
+	d, message := &runsv1.Definition{Name: name}, proto.Clone(given)
+	switch m := message.(type) {
+	case *agentv1.Flow:
+		d.Kind, m.Version, m.CreateTime = FlowKind, 0, nil
+	case *agentv1.Role:
+		d.Kind, m.Name, m.Version, m.CreateTime = RoleKind, "", 0, nil
+	case *agentv1.Provider:
+		d.Kind, m.Name, m.Version, m.CreateTime = ProviderKind, "", 0, nil
+		if m.BaseUrl, m.ApiKey, m.Headers = "", "", nil; m.GetId() == derivedID(name) {
+			m.Id = nil
+		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	var err error
+	d.Body, err = Encode(message)
+	return d, err
+}
+
+// derivedID depends on the name alone, so it is the same in every store and no number that
+// someone wrote by hand is likely to meet it.
+func derivedID(name string) int32 {
+	sum := sha256.Sum256([]byte(name))
+	return 1_000_000 + int32(binary.BigEndian.Uint32(sum[:])%9_000_000)
+}
+
+var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`)
+
+// CheckName returns the fault in the name of a flow or a role.
+func CheckName(kind, name string) error {
+	if !plainName.MatchString(name) || len(name) > 4*128 {
+		return fmt.Errorf("a %s's name holds only letters, digits, spaces, _, . and -, since it goes in a URL", kind)
+	}
+	return nil
+}
+
+// SplitVersion reads name@3. The version is 0 for a bare name or name@latest.
+func SplitVersion(reference string) (name string, version int32, err error) {
+	name, digits, pinned := strings.Cut(reference, "@")
+	if !pinned || digits == "latest" {
+		return name, 0, nil
+	}
+	number, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil || number < 1 {
+		return name, 0, fmt.Errorf("%.100q is not a name, or a name and a version such as %.100s@2", reference, name)
+	}
+	return name, int32(number), nil
+}
+
+func (c *compiler) role(at problem.Path, reference string, d *Definitions) *agentv1.Role {
+	if reference == "" {
+		return nil
+	}
+	name, version, err := SplitVersion(reference)
+	versions := d.Roles[name]
+	if err != nil {
+		c.problems.Add(at, "%v", err)
+		return nil
+	} else if versions == nil {
+		c.problems.Add(at, "unknown role %q%s", name, problem.Hint(name, slices.Collect(maps.Keys(d.Roles))))
+		return nil
+	}
+	latest := versions[len(versions)-1]
+	switch i := slices.IndexFunc(versions, func(r *agentv1.Role) bool { return r.GetVersion() == version }); {
+	case i >= 0:
+		return versions[i]
+	case version != 0 && d.AssumeVersions:
+		c.warnings.Add(at, "only the store can tell whether %s exists; check with --server, or with apply --dry-run", reference)
+	case version != 0:
+		c.problems.Add(at, "the role %q has no version %d; its latest is %d", name, version, latest.GetVersion())
+	}
+	return latest
 }

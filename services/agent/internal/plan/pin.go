@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,44 +16,70 @@ import (
 	"github.com/agentstep/agentstep/internal/schema"
 )
 
-var flowName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`)
-
 // pin replaces a flow's names and patterns by what they stand for now.
 func (c *compiler) pin(flow *agentv1.Flow, d *Definitions) *agentv1.Plan {
-	if flow.GetName() != "" && !flowName.MatchString(flow.GetName()) {
-		c.problems.Add("name", "a flow's name holds only letters, digits, spaces, _, . and -, since it goes in a URL")
+	if err := CheckName(FlowKind, flow.GetName()); flow.GetName() != "" && err != nil {
+		c.problems.Add("name", "%v", err)
 	}
 	pinned := &agentv1.Plan{Flow: flow, Providers: map[string]*agentv1.Provider{}, Tools: map[string]*toolsv1.Tool{}}
 	for i, step := range flow.GetSteps() {
 		at, stepPlan := stepPath(i, step), &agentv1.StepPlan{}
-		if agent := step.GetAgent(); agent != nil {
-			if strings.TrimSpace(agent.GetPrompt()+agent.GetSystemPrompt()) == "" {
-				c.problems.Add(at, "needs a prompt, a systemPrompt or both")
-			}
-			provider, err := d.chooseProvider(agent)
-			if err != nil {
-				c.problems.AddAll(at, problem.From(err))
-			}
-			stepPlan.Provider, pinned.Providers[provider] = provider, d.Providers[provider]
-			stepPlan.Tools = c.matchTools(at.Key("tools"), agent.GetTools(), d.Catalog)
-			if d.Providers[provider].GetType() == agentv1.Provider_TYPE_ANTHROPIC {
-				c.checkAnthropicKeys(at.Key("tools"), stepPlan.GetTools(), d.Catalog)
-			}
-		} else {
-			stepPlan.Tools = []string{step.GetTool().GetName()}
-			if tool := d.Catalog.GetTools()[step.GetTool().GetName()]; tool == nil {
-				c.unknownTool(at.Key("name"), step.GetTool().GetName(), d.Catalog)
-			} else {
-				c.checkArgumentNames(at.Key("args"), cmp.Or(step.GetTool().GetArgs(), "{}"), tool.GetParameters())
-			}
+		if step.GetAgent() != nil {
+			stepPlan = c.pinAgent(at, step.GetAgent(), pinned, d)
 		}
-		for _, name := range stepPlan.GetTools() {
+		tools := slices.Clone(stepPlan.GetTools())
+		for at, call := range writtenCalls(at, step) {
+			if tool := d.Catalog.GetTools()[call.GetName()]; tool == nil {
+				c.unknownTool(at.Key("name"), call.GetName(), d.Catalog)
+			} else {
+				c.checkArgumentNames(at.Key("args"), cmp.Or(call.GetArgs(), "{}"), tool.GetParameters())
+			}
+			tools = append(tools, call.GetName())
+		}
+		for _, name := range tools {
 			pinned.Tools[name] = d.Catalog.GetTools()[name]
 		}
-		c.checkConnections(at, connectionsOf(step), stepPlan.GetTools(), d.Catalog)
+		c.checkConnections(at, connectionsOf(step), tools, d.Catalog)
 		pinned.Steps = append(pinned.Steps, stepPlan)
 	}
 	return pinned
+}
+
+func (c *compiler) pinAgent(at problem.Path, agent *agentv1.AgentStep, pinned *agentv1.Plan, d *Definitions) *agentv1.StepPlan {
+	if strings.TrimSpace(agent.GetPrompt()+agent.GetSystemPrompt()) == "" {
+		c.problems.Add(at, "needs a prompt, a systemPrompt or both")
+	}
+	stepPlan := &agentv1.StepPlan{Role: c.role(at.Key("role"), agent.GetRole(), d), Tools: c.matchTools(at.Key("tools"), agent.GetTools(), d.Catalog)}
+	providers, err := d.chooseProviders(agent)
+	if err != nil {
+		c.problems.AddAll(at, problem.From(err))
+	}
+	if agent.GetBudget().GetUsd() > 0 || pinned.GetFlow().GetBudget().GetUsd() > 0 {
+		providers = c.priced(at.Key("model"), providers, d)
+	}
+	for _, name := range providers {
+		if pinned.Providers[name] = d.Providers[name]; d.Providers[name].GetType() == agentv1.Provider_TYPE_ANTHROPIC {
+			c.checkAnthropicKeys(at.Key("tools"), stepPlan.GetTools(), d.Catalog)
+		}
+	}
+	if len(providers) > 0 {
+		stepPlan.Provider, stepPlan.Fallbacks = providers[0], providers[1:]
+	}
+	return stepPlan
+}
+
+// writtenCalls yields the tool calls that a step makes without a model, and where they stand.
+func writtenCalls(at problem.Path, step *agentv1.Step) iter.Seq2[problem.Path, *agentv1.ToolStep] {
+	return func(yield func(problem.Path, *agentv1.ToolStep) bool) {
+		if step.GetTool() != nil {
+			yield(at, step.GetTool())
+		}
+		for i, input := range step.GetAgent().GetInputs() {
+			if input.GetTool() != nil && !yield(at.Key("inputs").Index(i).Key("tool"), input.GetTool()) {
+				return
+			}
+		}
+	}
 }
 
 func (c *compiler) matchTools(at problem.Path, patterns []string, catalog *toolsv1.Catalog) []string {

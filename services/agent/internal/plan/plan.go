@@ -3,11 +3,11 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"maps"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -25,29 +25,55 @@ type Plan struct {
 	// Pinned is what a run stores, and Digest its hash.
 	Pinned, Digest []byte
 	// Name is empty for a single agent step.
-	Name        string
-	InputSchema *schema.Schema // may be nil
+	Name string
+	// Version is 0 for a flow that is not stored.
+	Version int32
+	// Roles names each role that the steps use, with its version.
+	Roles       []string
+	Budget      *agentv1.Budget // may be nil
+	InputSchema *schema.Schema  // may be nil
 	Steps       []*Step
 	Output      *Template // may be nil
 	Tools       map[string]*toolsv1.Tool
 	// Warnings is what is allowed but probably not meant, at paths inside the flow.
 	Warnings problem.List
+
+	templates []*Template
 }
 
-// Step is one step: an agent's, or else a call of its one tool.
+// Passes reports whether a key of the input goes anywhere but into a prompt's text.
+func (p *Plan) Passes(key string) bool {
+	return slices.ContainsFunc(p.templates, func(t *Template) bool {
+		return !t.isPrompt && (t.Needs.GetWholeInput() || slices.Contains(t.Needs.GetInputKeys(), key))
+	})
+}
+
+// Step is one step: an agent's, or else its one Call.
 type Step struct {
-	Name        string
+	Name string
+	// Tools are those that the model is offered.
 	Tools       []string
+	Calls       []*Call
 	Services    []string
 	Connections *Template // an object; may be nil
 	Agent       *Agent
-	Arguments   *Template // of a tool step
+}
+
+// Call is a tool call that the flow's author wrote.
+type Call struct {
+	Tool      string
+	Arguments *Template
 }
 
 // Template is a JSON value with references, and the data that it reads.
 type Template struct {
+	// Field is where it stands in its step.
+	Field problem.Path
 	Value string
 	Needs *templatev1.Needs
+
+	check    *templatev1.Template
+	isPrompt bool
 }
 
 // Encode encodes a definition, the same way each time.
@@ -56,10 +82,20 @@ func Encode(message proto.Message) ([]byte, error) {
 }
 
 // Compile checks a flow. Its problems are a problem.List, at paths inside the flow.
-func Compile(ctx context.Context, templates templatev1.TemplateServiceClient, flow *agentv1.Flow, d *Definitions) (*Plan, error) {
-	// A single step's references are to whatever its caller sends.
+// A flow with no name is a single step, whose references are to whatever its caller sends:
+// outerSteps has the names of that.
+func Compile(ctx context.Context, templates templatev1.TemplateServiceClient, flow *agentv1.Flow, d *Definitions, outerSteps ...string) (*Plan, error) {
 	c := compiler{anyStep: flow.GetName() == ""}
-	return c.build(ctx, templates, c.pin(flow, d))
+	pinned := c.pin(flow, d)
+	if len(outerSteps) > 0 {
+		// Runs share a stored plan only if it names no more than it needs.
+		text, err := Encode(flow)
+		if err != nil {
+			return nil, err
+		}
+		pinned.OuterSteps = slices.DeleteFunc(slices.Clone(outerSteps[:min(len(outerSteps), 1000)]), func(name string) bool { return !bytes.Contains(text, []byte(name)) })
+	}
+	return c.build(ctx, templates, pinned)
 }
 
 // Load rebuilds the plan that a run stored.
@@ -75,22 +111,27 @@ type compiler struct {
 	anyStep            bool
 	problems, warnings problem.List
 	check              templatev1.CheckRequest
+	at                 problem.Path // of the step under way
 	templates          []*Template
 }
 
 func (c *compiler) build(ctx context.Context, templates templatev1.TemplateServiceClient, pinned *agentv1.Plan) (*Plan, error) {
 	flow := pinned.GetFlow()
-	p := &Plan{Name: flow.GetName(), Tools: pinned.GetTools()}
+	p := &Plan{Name: flow.GetName(), Version: flow.GetVersion(), Tools: pinned.GetTools(), Budget: c.budget("", flow.GetBudget())}
+	c.check.InputSchema, c.check.OtherNames = flow.GetInputSchema(), pinned.GetOuterSteps()
 	if flow.GetInputSchema() != "" {
 		var problems problem.List
 		p.InputSchema, problems = schema.Compile(flow.GetInputSchema())
 		c.problems.AddAll("inputSchema", problems)
 	}
 	for i := range flow.GetSteps() {
-		p.Steps = append(p.Steps, c.step(i, pinned))
+		step := c.step(i, pinned)
+		if p.Steps = append(p.Steps, step); step.Agent != nil && step.Agent.Role != nil && !slices.Contains(p.Roles, step.Agent.RoleName()) {
+			p.Roles = append(p.Roles, step.Agent.RoleName())
+		}
 	}
-	if flow.GetOutput() != "" && flow.GetOutput() != "null" {
-		p.Output = c.template("output", flow.GetOutput(), c.anyStep)
+	if c.at = ""; isSet(flow.GetOutput()) {
+		p.Output = c.template("output", flow.GetOutput())
 	}
 	checked, err := templates.Check(ctx, &c.check)
 	if err != nil {
@@ -102,7 +143,7 @@ func (c *compiler) build(ctx context.Context, templates templatev1.TemplateServi
 		return nil, c.problems
 	}
 	for i, template := range c.templates {
-		template.Needs = checked.GetNeeds()[i]
+		template.Needs, template.check = checked.GetNeeds()[i], nil
 	}
 	if p.Pinned, err = Encode(pinned); err != nil {
 		return nil, err
@@ -111,14 +152,27 @@ func (c *compiler) build(ctx context.Context, templates templatev1.TemplateServi
 		return nil, problem.At("", "with its tools, the flow is larger than the limit of %d MiB", limits.Plan>>20)
 	}
 	digest := sha256.Sum256(p.Pinned)
-	p.Digest, p.Warnings = digest[:], c.warnings
+	p.Digest, p.Warnings, p.templates = digest[:], c.warnings, c.templates
 	return p, nil
 }
 
 func (c *compiler) step(i int, pinned *agentv1.Plan) *Step {
 	source := pinned.GetFlow().GetSteps()[i]
-	at, step := stepPath(i, source), &Step{Name: source.GetName(), Tools: pinned.GetSteps()[i].GetTools()}
-	for _, tool := range step.Tools {
+	at, step := stepPath(i, source), &Step{Name: source.GetName()}
+	if c.at = at; source.GetAgent() != nil {
+		step.Tools, step.Agent = pinned.GetSteps()[i].GetTools(), c.agent(at, source, pinned.GetSteps()[i], pinned)
+	}
+	tools := slices.Clone(step.Tools)
+	for at, call := range writtenCalls(at, source) {
+		arguments := call.GetArgs()
+		if !isSet(arguments) {
+			arguments = "{}"
+		} else if !exactjson.IsObject(arguments) && !isReference(arguments) {
+			c.problems.Add(at.Key("args"), "expected an object, or one reference to an object")
+		}
+		step.Calls, tools = append(step.Calls, &Call{call.GetName(), c.template(at.Key("args"), arguments)}), append(tools, call.GetName())
+	}
+	for _, tool := range tools {
 		if service := pinned.GetTools()[tool].GetService(); !slices.Contains(step.Services, service) {
 			step.Services = append(step.Services, service)
 		}
@@ -128,32 +182,23 @@ func (c *compiler) step(i int, pinned *agentv1.Plan) *Step {
 		for _, service := range slices.Sorted(maps.Keys(connections)) {
 			object.AddText(service, connections[service])
 		}
-		step.Connections = c.template(at.Key("connections"), object.String(), c.anyStep)
+		step.Connections = c.template(at.Key("connections"), object.String())
 	}
 	name := &templatev1.StepName{Field: string(problem.Path("steps").Index(i).Key("name")), Name: step.Name}
-	if source.GetAgent() != nil {
-		step.Agent = c.agent(at, source, pinned.GetSteps()[i], pinned)
-		name.Keys = step.Agent.outputKeys()
-	} else {
-		arguments := source.GetTool().GetArgs()
-		if arguments == "" || arguments == "null" {
-			arguments = "{}"
-		} else if !exactjson.IsObject(arguments) && !strings.HasPrefix(arguments, `"{{`) {
-			c.problems.Add(at.Key("args"), "expected an object, or one reference to an object")
-		}
-		step.Arguments = c.template(at.Key("args"), arguments, c.anyStep)
+	if !c.anyStep {
+		name.Schema = ResultSchema(source)
 	}
 	c.check.Steps = append(c.check.Steps, name)
 	return step
 }
 
 // template queues a value for the check, as one that may read the steps compiled so far.
-func (c *compiler) template(at problem.Path, value string, allowUnknown bool) *Template {
-	c.check.Templates = append(c.check.Templates, &templatev1.Template{
-		Field: string(at), Value: value, AllowUnknown: allowUnknown,
+func (c *compiler) template(at problem.Path, value string, inputs ...*templatev1.StepName) *Template {
+	field, _ := at.Within(c.at)
+	template := &Template{Field: field, Value: value, check: &templatev1.Template{
+		Field: string(at), Value: value, AllowUnknown: c.anyStep, Inputs: inputs,
 		StepsBefore: int32(len(c.check.GetSteps())), //nolint:gosec // at most 1,000
-	})
-	template := &Template{Value: value}
-	c.templates = append(c.templates, template)
+	}}
+	c.templates, c.check.Templates = append(c.templates, template), append(c.check.Templates, template.check)
 	return template
 }

@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -40,7 +44,7 @@ type Registry struct {
 type snapshot struct {
 	*Definitions
 	revision string
-	plans    sync.Map // *Plan by flow name
+	plans    sync.Map // *Plan by flow name, with or without a version
 }
 
 // NewRegistry returns an empty registry.
@@ -82,7 +86,7 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 	if err != nil {
 		return nil, problem.Status(codes.Unavailable, "SERVICE_UNAVAILABLE", "cannot reach the tools service: %v", err)
 	}
-	request := &runsv1.ListDefinitionsRequest{}
+	request := &runsv1.ListDefinitionsRequest{HistoryKind: RoleKind}
 	if old != nil && proto.Equal(old.Catalog, catalog) {
 		request.KnownRevision = old.revision
 	}
@@ -97,34 +101,98 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 	return &snapshot{Definitions: definitions, revision: stored.GetRevision()}, err
 }
 
-// Inline compiles a flow that is not stored.
-func (r *Registry) Inline(ctx context.Context, flow *agentv1.Flow) (*Plan, error) {
+// Inline compiles a flow that a request gives. It has a version only if it equals the stored one.
+func (r *Registry) Inline(ctx context.Context, flow *agentv1.Flow, outerSteps ...string) (*Plan, error) {
 	s, err := r.snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return Compile(ctx, r.templates, flow, s.Definitions)
+	stored := s.Flows[flow.GetName()]
+	if flow.Version, flow.CreateTime = stored.GetVersion(), stored.GetCreateTime(); stored != nil && !proto.Equal(flow, stored) {
+		flow.Version, flow.CreateTime = 0, nil
+	}
+	return Compile(ctx, r.templates, flow, s.Definitions, outerSteps...)
 }
 
-// Stored returns the plan of a stored flow.
-func (r *Registry) Stored(ctx context.Context, name string) (*Plan, error) {
+// Stored returns the plan of a stored flow, given as name or name@version.
+func (r *Registry) Stored(ctx context.Context, reference string) (*Plan, error) {
 	s, err := r.snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cached, _ := s.plans.Load(name)
+	cached, _ := s.plans.Load(reference)
 	if p, ok := cached.(*Plan); ok {
 		return p, nil
 	}
-	if s.Flows[name] == nil {
-		return nil, problem.Status(codes.NotFound, "FLOW_NOT_FOUND", "there is no flow %q%s", name, problem.Hint(name, slices.Collect(maps.Keys(s.Flows))))
+	flow := s.Flows[reference]
+	if flow == nil {
+		found, err := r.Find(ctx, FlowKind, reference)
+		if err != nil {
+			return nil, err
+		}
+		message, err := Open(found)
+		if flow, _ = message.(*agentv1.Flow); err != nil {
+			return nil, err
+		}
 	}
-	p, err := Compile(ctx, r.templates, s.Flows[name], s.Definitions)
+	p, err := Compile(ctx, r.templates, flow, s.Definitions)
 	if problems := problem.From(err); problems != nil {
-		return nil, problem.Status(codes.FailedPrecondition, "FLOW_INVALID", "the flow %q no longer fits the config: %v", name, problems)
+		return nil, problem.Status(codes.FailedPrecondition, "FLOW_INVALID", "the flow %q no longer fits the config: %v", reference, problems)
 	} else if err != nil {
 		return nil, err
 	}
-	s.plans.Store(name, p)
+	s.plans.Store(reference, p)
 	return p, nil
+}
+
+// List returns the latest version of each definition of a kind or, given a name, every
+// version of that one, oldest first.
+func (r *Registry) List(ctx context.Context, kind, name string) ([]*runsv1.Definition, error) {
+	if name != "" {
+		stored, err := r.journal.ListDefinitions(ctx, &runsv1.ListDefinitionsRequest{HistoryKind: kind, Name: name})
+		if err != nil || len(stored.GetDefinitions()) > 0 {
+			return stored.GetDefinitions(), err
+		}
+	}
+	stored, err := r.journal.ListDefinitions(ctx, &runsv1.ListDefinitionsRequest{})
+	all := slices.DeleteFunc(stored.GetDefinitions(), func(d *runsv1.Definition) bool { return d.GetKind() != kind })
+	if err != nil || name == "" {
+		return all, err
+	}
+	for _, d := range all {
+		message, _ := Open(d)
+		if provider, ok := message.(*agentv1.Provider); ok && strconv.Itoa(int(provider.GetId())) == name {
+			return r.List(ctx, kind, d.GetName())
+		}
+	}
+	return nil, NotFound(kind, name, all)
+}
+
+// Find returns a definition, given as name or name@version.
+func (r *Registry) Find(ctx context.Context, kind, reference string) (*runsv1.Definition, error) {
+	name, version, err := SplitVersion(reference)
+	if err != nil || name == "" {
+		return nil, problem.At("name", "%v", cmp.Or(err, errors.New("value is required")))
+	}
+	versions, err := r.List(ctx, kind, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range slices.Backward(versions) {
+		if version == 0 || d.GetVersion() == version {
+			return d, nil
+		}
+	}
+	return nil, problem.Status(codes.NotFound, "VERSION_NOT_FOUND", "the %s %q has no version %d; its latest is %d", kind, name, version, versions[len(versions)-1].GetVersion())
+}
+
+// NotFound is the error for a name that none of some definitions has.
+func NotFound(kind, name string, among []*runsv1.Definition) error {
+	names := map[string]bool{}
+	for _, d := range among {
+		if d.GetKind() == kind {
+			names[d.GetName()] = true
+		}
+	}
+	return problem.Status(codes.NotFound, strings.ToUpper(kind)+"_NOT_FOUND", "there is no %s %q%s", kind, name, problem.Hint(name, slices.Collect(maps.Keys(names))))
 }

@@ -68,7 +68,10 @@ func (j *Journal) Serve(stream runsv1.JournalService_AttachServer) error {
 	a.takesRuns.Store(first.GetHello().GetTakesRuns())
 	j.attach(a)
 	defer j.detach(a)
-	go func() { a.end(j.receive(a, stream)) }()
+	go func() {
+		a.end(j.receive(a, stream))
+		j.watchers.abandon(a)
+	}()
 	for {
 		a.mu.Lock()
 		news := a.outbox
@@ -104,6 +107,10 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 			if one.GetSummary().GetId() == "" || len(one.GetEvents()) == 0 {
 				return problem.At("appends", "an append needs a run and an event")
 			}
+		}
+		j.watchers.write(a, request.GetDrafts())
+		if len(request.GetAppends()) == 0 {
+			continue
 		}
 		select {
 		case j.batches <- batch{a, request.GetAppends()}:

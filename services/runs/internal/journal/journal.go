@@ -23,11 +23,11 @@ type Journal struct {
 	takeoverAfter time.Duration
 	started       time.Time
 
-	batches chan batch
-	sweeps  chan struct{}
-	changes changes
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	batches  chan batch
+	sweeps   chan struct{}
+	watchers watchers
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 
 	mu       sync.Mutex
 	attached map[string]*attachment // by worker
@@ -48,6 +48,7 @@ func Start(s *store.Store, takeoverAfter time.Duration, log *slog.Logger) *Journ
 		batches:  make(chan batch, 256),
 		sweeps:   make(chan struct{}, 1),
 		attached: map[string]*attachment{},
+		watchers: watchers{byRun: map[string]map[*Watcher]bool{}, drafts: map[string]*draft{}},
 		leftAt:   map[string]time.Time{},
 	}
 	j.running.Go(func() { j.commitLoop(ctx) })
@@ -100,6 +101,6 @@ func (j *Journal) commit(ctx context.Context, group []batch) {
 	}
 	for i, receipt := range receipts {
 		senders[i].post(receipt, nil)
-		j.changes.announce(receipt.GetRunId())
+		j.watchers.announce(receipt.GetRunId())
 	}
 }

@@ -29,7 +29,7 @@ func (j *Journal) seize(ctx context.Context, tenant, id, owner string, decide fu
 	}
 	j.tell(before.Owner, &runsv1.Receipt{RunId: id, Epoch: before.Epoch, Result: &runsv1.Receipt_Lost{Lost: true}}, nil)
 	j.tell(owner, nil, &runsv1.Assignment{RunId: id, Epoch: before.Epoch + 1})
-	j.changes.announce(id)
+	j.watchers.announce(id)
 	return nil
 }
 

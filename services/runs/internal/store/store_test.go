@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -62,24 +63,24 @@ func TestTenantsSeeOnlyTheirOwn(t *testing.T) {
 	assert.Empty(t, runs)
 }
 
-func TestASourceRemovesOnlyItsOwnDefinitions(t *testing.T) {
+func TestDefinitionsGetAVersionOnlyWhenTheyChange(t *testing.T) {
 	s := open(t)
-	put := func(source string, names ...string) (revision int64) {
-		var definitions []*runsv1.Definition
-		for _, name := range names {
-			definitions = append(definitions, &runsv1.Definition{Kind: "flow", Name: name, Body: []byte(name)})
-		}
-		require.NoError(t, s.PutDefinitions(t.Context(), "a", source, definitions))
-		revision, err := s.Revision(t.Context())
+	put := func(source, body string) int32 {
+		stored, err := s.PutDefinitions(t.Context(), "a", source, []*runsv1.Definition{{Kind: "role", Name: "r", Body: []byte(body)}})
 		require.NoError(t, err)
-		return revision
+		return stored[0].GetVersion()
 	}
-	put("", "by hand")
-	first := put("file", "kept", "dropped")
-	assert.Equal(t, first, put("file", "kept", "dropped"), "a repeat changes nothing")
-	put("file", "kept")
-	left, err := s.Definitions(t.Context(), "a")
-	require.NoError(t, err)
-	require.Len(t, left, 2)
-	assert.ElementsMatch(t, []string{"by hand", "kept"}, []string{left[0].GetName(), left[1].GetName()})
+	list := func(historyKind string) (versions []string) {
+		kept, removed, err := s.Definitions(t.Context(), "a", historyKind, "")
+		require.NoError(t, err)
+		for _, d := range append(kept, removed...) {
+			versions = append(versions, fmt.Sprint(d.GetVersion(), string(d.GetBody())))
+		}
+		return versions
+	}
+	assert.Equal(t, []int32{1, 1, 2}, []int32{put("", "x"), put("file", "x"), put("file", "y")})
+	assert.Equal(t, [][]string{{"2y"}, {"1x", "2y"}}, [][]string{list(""), list("role")})
+	put("", "")
+	assert.Equal(t, []string{"3"}, list("role"))
+	assert.Equal(t, int32(4), put("", "x"))
 }

@@ -12,6 +12,7 @@ import (
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
@@ -23,7 +24,7 @@ type tool struct {
 	settings   *toolsv1.Tool // with the defaults filled in
 	parameters *schema.Schema
 	route      *httpcall.Route
-	filter     *httpcall.Filter
+	filter     *jsonfilter.Filter
 }
 
 func newTool(name string, given *toolsv1.Tool) (*tool, problem.List) {
@@ -52,7 +53,7 @@ func newTool(name string, given *toolsv1.Tool) (*tool, problem.List) {
 		}
 	}
 	if given.GetOutputFilter() != "" {
-		if t.filter, err = httpcall.NewFilter(given.GetOutputFilter()); err != nil {
+		if t.filter, err = jsonfilter.New(given.GetOutputFilter()); err != nil {
 			problems.Add("outputFilter", "%v", err)
 		}
 	}
@@ -71,12 +72,10 @@ func withDefaults(name string, given *toolsv1.Tool) *toolsv1.Tool {
 	settings.TimeoutMs = new(cmp.Or(settings.GetTimeoutMs(), defaultTimeoutMs))
 	if settings.GetParameters() == "" {
 		var properties exactjson.Object
-		var required []string
 		for _, param := range settings.GetParams() {
 			properties.Add(param, "{}")
-			required = append(required, exactjson.Quote(param))
 		}
-		settings.Parameters = fmt.Sprintf(`{"type":"object","properties":%s,"required":%s,"additionalProperties":false}`, &properties, exactjson.Array(required))
+		settings.Parameters = schema.Closed(&properties, settings.GetParams())
 	}
 	settings.Params = nil
 	return settings

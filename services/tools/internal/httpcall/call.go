@@ -14,6 +14,7 @@ import (
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
 )
@@ -48,7 +49,7 @@ func (c *Caller) Close() { c.pooled.CloseIdleConnections() }
 // Call is one call of one tool on one account, with arguments that are already validated.
 type Call struct {
 	Route          *Route
-	Filter         *Filter
+	Filter         *jsonfilter.Filter
 	Account        *Account
 	Effect         toolsv1.Effect
 	Timeout        time.Duration

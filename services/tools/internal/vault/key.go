@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/agentstep/agentstep/internal/atomicfile"
 )
 
 const (
@@ -42,19 +44,10 @@ func keyFromFile(path string, mayCreate bool) ([]byte, error) {
 	return key, nil
 }
 
-// createKeyFile renames a finished file into place, so that a crash leaves no half key.
 func createKeyFile(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
 	if _, err := rand.Read(key); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "secret.*.tmp")
-	if err != nil {
-		return nil, err
-	}
-	_, err = fmt.Fprintf(file, "%x\n", key)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(file.Name()))
-	}
-	return key, os.Rename(file.Name(), path)
+	return key, atomicfile.WriteBytes(path, fmt.Appendf(nil, "%x\n", key))
 }

@@ -7,18 +7,14 @@ import (
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"database/sql"
-	"embed"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/agentstep/agentstep/internal/sqlitedb"
 )
-
-//go:embed migrations
-var migrations embed.FS
 
 // Key names an entry.
 type Key struct{ Kind, Name string }
@@ -29,28 +25,20 @@ type Entry struct {
 	Body   []byte
 }
 
-// Vault is an open database.
+// Vault is the entries of an open database.
 type Vault struct {
+	// LinkKey is derived from the secret key, to sign links with.
+	LinkKey []byte
+
 	db   *sqlitedb.DB
-	path string
 	aead cipher.AEAD
 }
 
-// Open opens tools.db in a folder. With no key, it uses the key file there, and makes
-// one if the database is empty.
-func Open(ctx context.Context, dir string, key []byte) (*Vault, error) {
-	folder, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return nil, err
-	}
-	v := &Vault{path: filepath.Join(dir, "tools.db")}
-	if v.db, err = sqlitedb.Open(ctx, v.path, folder); err != nil {
-		return nil, err
-	}
-	if err := v.unlock(ctx, dir, key); err != nil {
-		return nil, errors.Join(err, v.Close())
-	}
-	return v, nil
+// Open unlocks the entries. With no key, it uses the key file in dir, and makes one if there
+// are no entries.
+func Open(ctx context.Context, db *sqlitedb.DB, dir string, key []byte) (*Vault, error) {
+	v := &Vault{db: db}
+	return v, v.unlock(ctx, dir, key)
 }
 
 func (v *Vault) unlock(ctx context.Context, dir string, key []byte) (err error) {
@@ -63,6 +51,9 @@ func (v *Vault) unlock(ctx context.Context, dir string, key []byte) (err error) 
 			return err
 		}
 	}
+	if v.LinkKey, err = hkdf.Expand(sha256.New, key, "file links", keyBytes); err != nil {
+		return err
+	}
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return err
@@ -70,9 +61,6 @@ func (v *Vault) unlock(ctx context.Context, dir string, key []byte) (err error) 
 	v.aead, err = cipher.NewGCMWithRandomNonce(block)
 	return err
 }
-
-// Close closes the database.
-func (v *Vault) Close() error { return v.db.Close() }
 
 func binding(tenant string, key Key) []byte {
 	return []byte(tenant + "\x00" + key.Kind + "\x00" + key.Name)
@@ -90,7 +78,7 @@ func (v *Vault) Load(ctx context.Context, tenant string) (map[Key]Entry, error) 
 		}
 		body, err := v.aead.Open(nil, nil, sealed, binding(tenant, key))
 		if err != nil {
-			return false, fmt.Errorf("cannot decrypt %s: it was written with another secret key; %s", v.path, keyAdvice)
+			return false, fmt.Errorf("cannot decrypt tools.db: it was written with another secret key; %s", keyAdvice)
 		}
 		entries[key] = Entry{source, body}
 		return true, nil

@@ -33,7 +33,7 @@ CREATE TABLE plans (
     PRIMARY KEY (tenant, digest)
 ) STRICT;
 
--- A row is never changed. A version with no body marks a removal.
+-- Only a row's source ever changes. A version with no body marks a removal.
 CREATE TABLE definitions (
     revision    INTEGER PRIMARY KEY,
     tenant      TEXT    NOT NULL,

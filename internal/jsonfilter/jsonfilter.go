@@ -1,4 +1,5 @@
-package httpcall
+// Package jsonfilter applies an outputFilter.
+package jsonfilter
 
 import (
 	"encoding/json"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
-	"github.com/agentstep/agentstep/internal/outbound"
 )
 
 // Filter picks a part of a result by JSONPath, keeping its digits and key order.
@@ -24,8 +24,8 @@ var (
 	longNumber = regexp.MustCompile(`\W(\d\.?){16}`)
 )
 
-// NewFilter parses a JSONPath.
-func NewFilter(text string) (*Filter, error) {
+// New parses a JSONPath.
+func New(text string) (*Filter, error) {
 	path, err := jsonpath.Parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("not a JSONPath such as $.lines[*].sku: %w", err)
@@ -40,7 +40,7 @@ func NewFilter(text string) (*Filter, error) {
 // it returns the list of matches, in the order that they have in the value.
 func (f *Filter) Apply(value string) (string, error) {
 	if exactjson.IsString(value) && len(f.path.Query().Segments()) > 0 {
-		return "", fmt.Errorf("outputFilter needs JSON, and the response is text: %.200s", value)
+		return "", fmt.Errorf("outputFilter needs JSON, and this is text: %.200s", value)
 	}
 	decoder := json.NewDecoder(strings.NewReader(value))
 	decoder.UseNumber()
@@ -71,7 +71,7 @@ func (f *Filter) Apply(value string) (string, error) {
 	values, size := make([]string, len(matches)), 0
 	for i, m := range matches {
 		if size += len(m.value); size > limits.Value {
-			return "", outbound.ErrTooLarge
+			return "", fmt.Errorf("what outputFilter picks is larger than the limit of %d MiB", limits.Value>>20)
 		}
 		values[i] = m.value
 	}

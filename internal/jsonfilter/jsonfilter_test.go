@@ -1,4 +1,4 @@
-package httpcall_test
+package jsonfilter_test
 
 import (
 	"testing"
@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
+	"github.com/agentstep/agentstep/internal/jsonfilter"
 )
 
 func TestFilterKeepsDigitsAndOrder(t *testing.T) {
@@ -20,7 +20,7 @@ func TestFilterKeepsDigitsAndOrder(t *testing.T) {
 		`$.gone`:                 `null`,
 		`$..gone`:                `[]`,
 	} {
-		filter, err := httpcall.NewFilter(path)
+		filter, err := jsonfilter.New(path)
 		require.NoError(t, err)
 		got, err := filter.Apply(value)
 		require.NoError(t, err)
@@ -29,8 +29,8 @@ func TestFilterKeepsDigitsAndOrder(t *testing.T) {
 }
 
 func TestFilterRefusesANumberThatItWouldRound(t *testing.T) {
-	_, err := httpcall.NewFilter(`$[?@.id==9007199254740993]`)
+	_, err := jsonfilter.New(`$[?@.id==9007199254740993]`)
 	require.ErrorContains(t, err, "15 digits")
-	_, err = httpcall.NewFilter(`$[?@.id=="9007199254740993"]`)
+	_, err = jsonfilter.New(`$[?@.id=="9007199254740993"]`)
 	require.NoError(t, err)
 }

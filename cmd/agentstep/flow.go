@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/files"
+	"github.com/agentstep/agentstep/internal/host"
+)
+
+// flowOptions is what the commands that run a flow share.
+type flowOptions struct {
+	target
+	input   string
+	request agentv1.RunFlowRequest
+	places  files.Places
+}
+
+func (o *flowOptions) flags(command *cobra.Command, input string) {
+	o.configFlag(command)
+	o.dataFlag(command)
+	o.serverFlag(command)
+	o.addressFlag(command)
+	flags := command.Flags()
+	flags.StringVar(&o.input, "input", "{}", input+", as `JSON`, @FILE, or @- for standard input")
+	flags.StringToStringVar(&o.request.Connections, "connection", nil, "use an account, as `SERVICE=NAME`")
+	flags.StringToStringVar(&o.request.Labels, "label", nil, "add a label, as `KEY=VALUE`")
+}
+
+// prepared fills in the request and applies the config, and then calls run.
+func (o *flowOptions) prepared(ctx context.Context, flow string, run func(connection) error) error {
+	if err := o.load(flow); err != nil {
+		return invalid(err)
+	}
+	config, err := o.loadConfig()
+	if err != nil {
+		return err
+	}
+	return o.with(ctx, host.All, func(conn connection) error {
+		if config == nil && o.server == "" {
+			fmt.Fprintf(os.Stderr, "no agentstep.yaml here and no --config; using what is stored in %s\n", o.data)
+		}
+		if _, err := apply(ctx, conn, config); err != nil {
+			return err
+		}
+		if err := o.places.StoreAttached(ctx, toolsv1.NewFilesServiceClient(conn)); err != nil {
+			return err
+		}
+		return run(conn)
+	})
+}
+
+func (o *flowOptions) load(flow string) error {
+	input, err := readJSON("--input", o.input)
+	if err != nil {
+		return err
+	}
+	if o.request.Input = input.JSON; strings.HasPrefix(o.input, "@") {
+		o.places = append(o.places, files.Place{At: "input", Document: input})
+	}
+	if !isFile(flow) {
+		o.request.Name = flow
+		return nil
+	}
+	var document *files.Document
+	o.request.Flow, document, err = files.LoadFlow(flow)
+	o.places = append(o.places, files.Place{At: "flow", Document: document})
+	return err
+}
+
+// openKeys returns the keys that the flow reads as files, and all that it reads, but for
+// those that --input gives.
+func (o *flowOptions) openKeys(ctx context.Context, conn connection) (asFiles, all []string, err error) {
+	flow := o.request.GetFlow()
+	if flow == nil {
+		flow, err = agentv1.NewDefinitionsServiceClient(conn).GetFlow(ctx, &agentv1.GetDefinitionRequest{Name: o.request.GetName()})
+	}
+	asFiles, all = files.InputKeys(flow)
+	given := func(key string) bool { return exactjson.Member(o.request.GetInput(), key) != "" }
+	return slices.DeleteFunc(asFiles, given), slices.DeleteFunc(all, given), err
+}
+
+func isFile(flow string) bool {
+	if info, err := os.Stat(flow); err == nil && !info.IsDir() {
+		return true
+	}
+	return strings.ContainsAny(flow, `/\`) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(flow)))
+}
+
+// readJSON reads a flag that is JSON, @FILE or @-.
+func readJSON(flag, value string) (document *files.Document, err error) {
+	switch path, isPath := strings.CutPrefix(value, "@"); {
+	case !isPath:
+		if document, err = files.Parse(flag, strings.NewReader(value), files.JSON); err != nil {
+			err = fmt.Errorf("%w; to read a file, write @FILE", err)
+		}
+	case path == "-":
+		document, err = files.Parse("standard input", os.Stdin, files.JSON)
+	default:
+		document, err = files.Read(path, files.JSON)
+	}
+	if err == nil && document.JSON == "" {
+		err = fmt.Errorf("%s is empty", document.Name)
+	}
+	return document, err
+}

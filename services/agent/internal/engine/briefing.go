@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/fileref"
+	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/services/agent/internal/model"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
+)
+
+// briefing gathers what an agent step tells its model first. Nothing here is recorded until
+// all of it is ready, so after a crash it is simply gathered again.
+type briefing struct {
+	*step
+	inputs      map[string]string // JSON by name
+	texts       []string          // of the text documents
+	attachments []*runsv1.Attachment
+	files       []string // the ids of the files that the model is given, in any form
+	bytes       int      // of those
+}
+
+func (a *agentStep) brief() error {
+	if err := a.checkBudget(); err != nil {
+		return err
+	}
+	results, done, err := a.fetches.results()
+	if !done {
+		return err
+	}
+	b := briefing{step: a.step, inputs: map[string]string{}}
+	for _, input := range a.Agent.Inputs {
+		var result string
+		if input.Value == nil && input.File == nil {
+			result, results = results[0], results[1:]
+		}
+		if b.inputs[input.Name], err = b.input(input, result); err != nil {
+			return err
+		}
+	}
+	prompt, err := b.prompt()
+	if err == nil {
+		a.record(0, &runsv1.Event{Kind: &runsv1.Event_PromptResolved{PromptResolved: prompt}})
+	}
+	return err
+}
+
+func (b *briefing) input(input *plan.Input, value string) (_ string, err error) {
+	switch {
+	case input.Value != nil:
+		value, err = b.run.resolveValue(input.Value, nil)
+	case input.File != nil:
+		value, err = b.fileInput(input)
+	}
+	if err != nil || input.Filter == nil {
+		return value, err
+	}
+	if value, err = input.Filter.Apply(value); err != nil {
+		return "", fail(runstate.InputError, "the input %q: %v", input.Name, err)
+	}
+	return value, nil
+}
+
+func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
+	resolved := &runsv1.PromptResolved{Tools: b.Tools}
+	var texts [2]string
+	for i, template := range []*plan.Template{b.Agent.SystemPrompt, b.Agent.Prompt} {
+		text, missing, err := b.run.resolveText(template, b.inputs)
+		if err != nil {
+			return nil, err
+		} else if len(missing) > 0 && !b.Agent.KeepMissing {
+			return nil, b.run.unresolvedIn(template, missing)
+		}
+		texts[i], resolved.Unresolved = text, append(resolved.Unresolved, missing...)
+	}
+	output, err := b.output()
+	if err != nil {
+		return nil, err
+	} else if b.Agent.OutputReference != nil {
+		resolved.OutputSchema = output.JSON
+	}
+	for _, document := range b.Agent.Documents {
+		if err := b.document(document); err != nil {
+			return nil, err
+		}
+	}
+	resolved.SystemPrompt, resolved.Attachments = systemPrompt(b.step, output, texts[0]), b.attachments
+	if resolved.Prompt, err = b.userPrompt(texts[1]); err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Concat(fileref.Find(texts[0]), fileref.Find(resolved.GetPrompt())) {
+		if !slices.Contains(b.files, id) {
+			resolved.Warnings = []string{fmt.Sprintf("the prompt names the file %s, but the model was not given its content; attach it under documents", id)}
+		}
+	}
+	return resolved, b.route(resolved)
+}
+
+func (b *briefing) output() (*plan.Output, error) {
+	if b.Agent.OutputReference == nil {
+		return b.Agent.Output, nil
+	}
+	value, err := b.run.resolveValue(b.Agent.OutputReference, b.inputs)
+	if err != nil {
+		return nil, err
+	}
+	output, problems := plan.CompileOutput(value)
+	if problems != nil {
+		return nil, fail(runstate.InputError, "%v", problems.Under("outputSchema"))
+	}
+	return output, nil
+}
+
+// userPrompt puts the text documents before the author's prompt, and after it the inputs
+// that nothing mentions.
+func (b *briefing) userPrompt(authored string) (string, error) {
+	if strings.TrimSpace(authored) == "" {
+		authored = noPromptNote
+	}
+	paragraphs, heading, room := slices.Concat(b.texts, []string{authored}), inputDataHeading, limits.Value
+	for _, input := range b.Agent.Inputs {
+		if value := b.inputs[input.Name]; b.Agent.Mentions(input.Name) || value == "null" || value == `""` {
+			continue
+		}
+		text, fits := exactjson.ForReading(b.inputs[input.Name], room)
+		if room -= len(text); !fits {
+			return "", fail(runstate.LimitExceeded, "the inputs are larger than the limit of %d MiB together", limits.Value>>20)
+		}
+		paragraphs, heading = append(paragraphs, heading+"### "+input.Name+"\n"+text), ""
+	}
+	return strings.Join(paragraphs, "\n\n"), nil
+}
+
+// route puts the providers that read every attachment natively ahead of those that need
+// a text layer, and leaves out the rest.
+func (b *briefing) route(resolved *runsv1.PromptResolved) error {
+	var able [model.AsText + 1][]*plan.Route
+	var reasons []string
+	for _, route := range b.Agent.Routes {
+		if reading, err := route.Reads(b.attachments); err != nil {
+			reasons = append(reasons, fmt.Sprintf("provider %q: %v", route.ProviderName, err))
+		} else {
+			able[reading] = append(able[reading], route)
+		}
+	}
+	routes := slices.Concat(able[:]...)
+	if len(routes) == 0 {
+		return fail(runstate.DocumentError, "%s", strings.Join(reasons, "; "))
+	}
+	resolved.Provider, resolved.Model = routes[0].ProviderName, routes[0].Provider.GetModel()
+	for _, route := range routes[1:] {
+		resolved.Fallbacks = append(resolved.Fallbacks, route.ProviderName)
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"fmt"
+	"strconv"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/runstate"
+)
+
+// allowance is a budget and what counts against it.
+type allowance struct {
+	owner  string
+	budget *agentv1.Budget
+	usage  *runsv1.Usage
+	cost   *runsv1.Cost
+	// unmetered says that a reply came without a count of its tokens.
+	unmetered bool
+}
+
+func (a *agentStep) allowances() [2]allowance {
+	r := a.run
+	return [2]allowance{
+		{"step", a.Agent.Budget, a.usage, a.cost, a.unmetered},
+		{"flow", r.plan.Budget, r.summary.GetUsage(), r.summary.GetCost(), r.unmetered},
+	}
+}
+
+// reached describes the cap that has been reached, if one has, and tells whether it was passed.
+func (l allowance) reached() (description string, passed bool) {
+	tokens, usd := l.usage.GetTotalTokens(), l.cost.GetUsd()
+	switch {
+	case l.budget == nil:
+	case l.unmetered:
+		return fmt.Sprintf("the %s's budget cannot be kept, since the provider does not count tokens", l.owner), true
+	case l.budget.Tokens != nil && tokens >= l.budget.GetTokens():
+		return fmt.Sprintf("the %s has used %d tokens of its budget of %d", l.owner, tokens, l.budget.GetTokens()), tokens > l.budget.GetTokens()
+	case l.budget.Usd != nil && usd >= l.budget.GetUsd():
+		dollars := func(usd float64) string { return strconv.FormatFloat(usd, 'f', -1, 64) }
+		return fmt.Sprintf("the %s has spent $%s of its budget of $%s", l.owner, dollars(usd), dollars(l.budget.GetUsd())), usd > l.budget.GetUsd()
+	}
+	return "", false
+}
+
+// checkBudget fails the step unless it may call a model again.
+func (a *agentStep) checkBudget() error {
+	for _, l := range a.allowances() {
+		if description, _ := l.reached(); description != "" {
+			return fail(runstate.BudgetExceeded, "%s", description)
+		}
+	}
+	return nil
+}
+
+// overspent warns of the caps that the call which gave the answer has passed.
+func (a *agentStep) overspent() (warnings []string) {
+	for _, l := range a.allowances() {
+		if description, passed := l.reached(); passed {
+			warnings = append(warnings, description)
+		}
+	}
+	return warnings
+}
+
+func isUnmetered(event *runsv1.Event) bool {
+	return event.GetModelReplied() != nil && event.GetModelReplied().GetUsage() == nil
+}

@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"strings"
+
+	"google.golang.org/grpc/status"
+
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/fileref"
+	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/services/agent/internal/model"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
+)
+
+// document attaches what one entry of a step's documents stands for.
+func (b *briefing) document(template *plan.Template) error {
+	entry, err := b.run.resolveValue(template, b.inputs)
+	if err != nil {
+		return err
+	}
+	source := cmp.Or(exactjson.Member(entry, "file"), exactjson.Member(entry, "url"), exactjson.Member(entry, "content"))
+	sources := []string{source}
+	if exactjson.IsArray(source) {
+		sources = exactjson.Items(source)
+	}
+	for _, source := range sources {
+		if err := b.attach(newSource(source, entry)); err != nil {
+			return documentError(template.Field, err)
+		}
+	}
+	return nil
+}
+
+// source is where a document's bytes are.
+type source struct {
+	value, name, mimeType string
+	isContent             bool
+}
+
+// newSource takes a text, or an object that describes a file, as POST /v1/files answers.
+func newSource(value, entry string) source {
+	text := func(object, key string) string {
+		if member := exactjson.Member(object, key); member != "null" {
+			return strings.TrimSpace(exactjson.Text(member))
+		}
+		return ""
+	}
+	s := source{
+		name: cmp.Or(text(entry, "name"), text(value, "name")), mimeType: cmp.Or(text(entry, "mimeType"), text(value, "mimeType")),
+		value: cmp.Or(text(value, "file"), text(value, "url"), text(value, "content")), isContent: exactjson.Member(entry, "content") != "" || text(value, "content") != "",
+	}
+	if id := text(value, "id"); fileref.IsID(id) {
+		s.value = id
+	} else if exactjson.IsString(value) {
+		s.value = strings.TrimSpace(exactjson.Text(value))
+	} else if s.value == "" {
+		s.value, s.isContent = value, false // for the error to show
+	}
+	return s
+}
+
+// documentError fails the step with what the tools service said of a file.
+func documentError(field problem.Path, err error) error {
+	if _, isFailure := errors.AsType[*failure](err); isFailure || err == nil {
+		return err
+	}
+	reason := problem.Reason(err)
+	if reason != runstate.LimitExceeded {
+		reason = runstate.DocumentError
+	}
+	return fail(reason, "%s: %s", field, status.Convert(err).Message())
+}
+
+func (b *briefing) attach(s source) error {
+	if len(b.attachments)+len(b.texts) == limits.Documents {
+		return fail(runstate.LimitExceeded, "the step has more than the limit of %d documents", limits.Documents)
+	}
+	linked, fetchers := b.asLink(s)
+	var file *toolsv1.File
+	var err error
+	if fetchers < len(b.Agent.Routes) {
+		file, err = b.load(s)
+	}
+	switch {
+	case file == nil && fetchers > 0 && (err == nil || problem.Reason(err) == "FETCH_FAILED"):
+		b.attachments = append(b.attachments, linked)
+		return nil
+	case err != nil:
+		return err
+	case fileref.IsNative(file.GetMimeType()):
+		b.attachFile(file)
+		return nil
+	}
+	text, err := b.run.engine.files.GetFileText(b.run.ctx, &toolsv1.GetFileTextRequest{Id: file.GetId()})
+	b.texts = append(b.texts, documentNote(file.GetName(), text.GetText()))
+	return err
+}
+
+func (b *briefing) attachFile(file *toolsv1.File) {
+	b.attachments = append(b.attachments, &runsv1.Attachment{Name: file.GetName(), MimeType: file.GetMimeType(), File: file.GetId(), Size: file.GetSize()})
+}
+
+// asLink returns a URL as an attachment, and how many of the step's providers would fetch it.
+func (b *briefing) asLink(s source) (linked *runsv1.Attachment, fetchers int) {
+	if id, _ := fileref.ParseLink(s.value); id != "" || s.isContent {
+		return nil, 0
+	}
+	parsed, err := url.Parse(s.value)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, 0
+	}
+	name := strings.ToValidUTF8(path.Base("/"+parsed.Path), "")
+	linked = &runsv1.Attachment{Name: cmp.Or(s.name, name), Url: s.value, MimeType: cmp.Or(fileref.TypeOf(s.mimeType, s.name), fileref.TypeOf("", name))}
+	for _, route := range b.Agent.Routes {
+		if route.Fetches(linked.GetMimeType()) {
+			fetchers++
+		}
+	}
+	return linked, fetchers
+}
+
+// load finds a stored file, or stores one, so that the run holds only its id.
+func (b *briefing) load(s source) (file *toolsv1.File, err error) {
+	files, ctx := b.run.engine.files, b.run.ctx
+	b.run.flush()
+	request := &toolsv1.ImportFileRequest{Name: s.name, MimeType: s.mimeType, Source: &toolsv1.ImportFileRequest_Url{Url: s.value}}
+	switch isURL := fileref.IsURL(s.value); {
+	case fileref.IsID(s.value) || !isURL && !s.isContent:
+		file, err = files.GetFile(ctx, &toolsv1.GetFileRequest{Id: s.value})
+	case !isURL:
+		request.Source = &toolsv1.ImportFileRequest_Content{Content: s.value}
+		fallthrough
+	default:
+		file, err = files.ImportFile(ctx, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file.Name, b.files = cmp.Or(s.name, file.GetName()), append(b.files, file.GetId())
+	if b.bytes += int(file.GetSize()); b.bytes > limits.File {
+		return nil, fail(runstate.LimitExceeded, "the step's files are larger than the limit of %d MiB together", limits.File>>20)
+	}
+	return file, nil
+}
+
+// fileInput returns the value of a step input that is a file.
+func (b *briefing) fileInput(input *plan.Input) (string, error) {
+	value, err := b.run.resolveValue(input.File, nil)
+	if err != nil {
+		return "", err
+	}
+	file, err := b.load(newSource(value, ""))
+	switch {
+	case err != nil:
+		return "", documentError(input.File.Field, err)
+	case fileref.IsNative(file.GetMimeType()) && input.Filter != nil:
+		return "", fail(runstate.InputError, "the input %q: outputFilter needs JSON, and %q is %s", input.Name, file.GetName(), file.GetMimeType())
+	case fileref.IsNative(file.GetMimeType()):
+		b.attachFile(file)
+		return exactjson.Quote(attachedNote(file.GetName())), nil
+	}
+	text, err := b.run.engine.files.GetFileText(b.run.ctx, &toolsv1.GetFileTextRequest{Id: file.GetId()})
+	if err != nil || input.Filter == nil && !strings.HasSuffix(file.GetMimeType(), "json") {
+		return exactjson.Quote(text.GetText()), documentError(input.File.Field, err)
+	}
+	if value, err = exactjson.Clean(text.GetText()); err != nil {
+		return "", fail(runstate.InputError, "the input %q: %s: %v", input.Name, file.GetName(), err)
+	}
+	return value, nil
+}
+
+// withDocuments gives a first message the step's attachments, as one provider takes them.
+func (a *agentStep) withDocuments(first model.Message, route *plan.Route) (_ model.Message, warnings []string, err error) {
+	engine, ctx := a.run.engine, a.run.ctx
+	var texts []string
+	for _, attachment := range a.prompt.GetAttachments() {
+		var data bytes.Buffer
+		if reading, _ := route.Reads([]*runsv1.Attachment{attachment}); reading == model.AsText {
+			text, err := engine.files.GetFileText(ctx, &toolsv1.GetFileTextRequest{Id: attachment.GetFile()})
+			if err != nil {
+				return first, nil, &model.Error{Reason: runstate.DocumentError, Message: route.Provider.GetModel() + " takes only a PDF's text: " + status.Convert(err).Message()}
+			}
+			texts = append(texts, documentNote(attachment.GetName(), text.GetText()))
+			warnings = append(warnings, fmt.Sprintf("%s was given only the text layer of %q: %s", route.Provider.GetModel(), attachment.GetName(), text.GetWarning()))
+			continue
+		}
+		if attachment.GetFile() != "" {
+			request := &toolsv1.DownloadFileRequest{By: &toolsv1.DownloadFileRequest_Id{Id: attachment.GetFile()}}
+			if err := patiently(ctx, toolsv1.FilesService_DownloadFile_FullMethodName, func() error {
+				return fileref.Download(ctx, engine.files, request, func(file *toolsv1.File) io.Writer {
+					data.Reset()
+					data.Grow(int(file.GetSize()))
+					return &data
+				})
+			}); err != nil {
+				return first, nil, &model.Error{Reason: runstate.DocumentError, Message: status.Convert(err).Message()}
+			}
+		}
+		first.Attachments = append(first.Attachments, model.Attachment{Attachment: attachment, Data: data.Bytes()})
+	}
+	first.Text = strings.Join(append(texts, first.Text), "\n\n")
+	return first, warnings, nil
+}

@@ -1,0 +1,237 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/services/template/internal/expression"
+	"github.com/agentstep/agentstep/services/template/internal/language"
+)
+
+// names is the steps of a flow, or the inputs of a step.
+type names struct {
+	inOrder  []string
+	position map[string]int
+	shapes   []shape
+}
+
+func newNames(given []*templatev1.StepName) *names {
+	n := &names{position: map[string]int{}}
+	for i, step := range given {
+		n.inOrder, n.shapes = append(n.inOrder, step.GetName()), append(n.shapes, newShape(step.GetSchema(), step.GetExample()))
+		if _, taken := n.position[step.GetName()]; !taken {
+			n.position[step.GetName()] = i
+		}
+	}
+	return n
+}
+
+func (n *names) has(name string) bool {
+	_, found := n.position[name]
+	return found
+}
+
+// walker follows a template's references through what is known of the data, by the same
+// rules as language.Renderer.
+type walker struct {
+	template      *language.Template
+	input         shape
+	steps, inputs *names
+	stepsBefore   int
+	loops         []loop
+	needs         *templatev1.Needs
+
+	// report is told of each reference that may not resolve. certain is false where it still might.
+	report func(n *expression.Node, certain bool, message func() string)
+	// reached, if set, sees each name, and each key with what it is read from.
+	reached func(n *expression.Node, parent shape)
+
+	defaults int // how many ?? the walk is inside
+}
+
+type loop struct {
+	alias string
+	item  shape
+}
+
+func (w *walker) parts(parts []*language.Part) {
+	for _, part := range parts {
+		if part.Kind == language.Text {
+			continue
+		}
+		outer := w.loops
+		if value := w.value(part.Value); part.Kind == language.Each {
+			w.loops = append(w.loops, loop{part.Alias, value.item()})
+			if slices.Contains(language.Reserved, part.Alias) {
+				w.report(part.Value, true, func() string { return fmt.Sprintf("an item cannot be named %q", part.Alias) })
+			}
+		}
+		w.parts(part.Body)
+		w.loops = outer
+		w.parts(part.Else)
+	}
+}
+
+func (w *walker) value(n *expression.Node) shape {
+	// A fault is reported with the whole path that it is in.
+	return w.path(n, n)
+}
+
+func (w *walker) path(n, whole *expression.Node) shape {
+	switch n.Kind {
+	case expression.Name:
+		w.reach(n, shape{})
+		return w.name(n.Text, whole)
+	case expression.Member:
+		return w.member(n, whole)
+	case expression.Index:
+		w.value(n.Args[1])
+		return w.value(n.Args[0]).item()
+	}
+	isDefault := n.Kind == expression.Operator && n.Text == "??"
+	if isDefault {
+		w.defaults++
+		defer func() { w.defaults-- }()
+	}
+	var first shape
+	for i, arg := range n.Args {
+		if found := w.value(arg); i == 0 && isDefault && len(n.Args[1].Args) == 0 && n.Args[1].Kind != expression.Name {
+			first = found // a plain default, such as [], adds no keys
+		}
+	}
+	return first
+}
+
+func (w *walker) reach(n *expression.Node, parent shape) {
+	if w.reached != nil {
+		w.reached(n, parent)
+	}
+}
+
+func (w *walker) member(n, whole *expression.Node) shape {
+	var parent shape
+	switch of, key := n.Args[0], n.Text; {
+	case isName(of, "steps"):
+		w.reach(n, shape{})
+		return w.step(key, whole, nil)
+	case isName(of, "inputs") && w.inputs.has(key):
+		return w.stepInput(key)
+	case isName(of, "input") || isName(of, "inputs"):
+		parent, w.needs.InputKeys = w.input, append(w.needs.InputKeys, key)
+	default:
+		parent = w.path(of, whole)
+	}
+	w.reach(n, parent)
+	found, verdict := parent.member(n.Text)
+	if verdict != possible {
+		w.complain(whole, verdict == impossible, func() string {
+			return fmt.Sprintf("%s has no %q in its schema%s", w.template.Written(n.Args[0]), n.Text, keyHint(parent, n.Text))
+		})
+	}
+	return found
+}
+
+func isName(n *expression.Node, name string) bool { return n.Kind == expression.Name && n.Text == name }
+
+func keyHint(parent shape, key string) string {
+	keys := parent.keys()
+	if answer, _ := parent.member("structured"); slices.Contains(answer.keys(), key) {
+		return fmt.Sprintf("; did you mean %q?", "structured."+key)
+	}
+	switch beforeMinus, _, _ := strings.Cut(key, "-"); {
+	case parent.isList():
+		return "; it is a list, so write an index or use {{#each}}"
+	case len(keys) == 0:
+		return ""
+	case slices.Contains(keys, beforeMinus):
+		return "; to subtract, put spaces around the minus"
+	default:
+		return problem.Hint(key, keys)
+	}
+}
+
+func (w *walker) complain(whole *expression.Node, certain bool, cause func() string) {
+	w.report(whole, certain && w.defaults == 0, func() string {
+		return fmt.Sprintf("unknown reference %q: %s", problem.Shorten(w.template.Written(whole), 120), cause())
+	})
+}
+
+func (w *walker) name(name string, whole *expression.Node) shape {
+	switch name {
+	case "input", "inputs":
+		w.needs.WholeInput = true
+		return w.input
+	case "steps":
+		w.needs.Steps = append(w.needs.Steps, w.earlier()...)
+		w.needs.Steps = compact(w.needs.GetSteps())
+		return shape{}
+	}
+	for _, l := range slices.Backward(w.loops) {
+		if l.alias == name {
+			return l.item
+		}
+	}
+	declared := w.inputs.has(name) || w.steps.has(name)
+	if len(w.loops) > 0 {
+		item := w.loops[len(w.loops)-1].item
+		switch field, verdict := item.member(name); {
+		case name == "this":
+			return item
+		case slices.Contains(language.Reserved, name):
+			return shape{}
+		case declared && verdict == possible: // the item may or may not have it
+			if w.inputs.has(name) {
+				w.stepInput(name)
+			} else {
+				w.needs.Steps = append(w.needs.Steps, name)
+			}
+			return shape{}
+		case verdict == possible:
+			return field
+		case !declared:
+			w.complain(whole, verdict == impossible, func() string { return fmt.Sprintf("the item has no %q in its schema%s", name, keyHint(item, name)) })
+			return shape{}
+		}
+	}
+	if w.inputs.has(name) {
+		return w.stepInput(name)
+	}
+	return w.step(name, whole, append([]string{"input"}, w.inputs.inOrder...))
+}
+
+func (w *walker) stepInput(name string) shape {
+	w.needs.Inputs = append(w.needs.Inputs, name)
+	return w.inputs.shapes[w.inputs.position[name]]
+}
+
+func (w *walker) earlier() []string { return w.steps.inOrder[:w.stepsBefore] }
+
+func (w *walker) step(name string, whole *expression.Node, otherNames []string) shape {
+	w.needs.Steps = append(w.needs.Steps, name)
+	position, known := w.steps.position[name]
+	if known && position < w.stepsBefore {
+		return w.steps.shapes[position]
+	}
+	w.report(whole, w.defaults == 0, func() string {
+		written := problem.Shorten(w.template.Written(whole), 120)
+		switch {
+		case known:
+			return fmt.Sprintf("the reference %q reads the step %q, which has not ended by then", written, name)
+		case slices.Contains(language.Reserved, name):
+			return fmt.Sprintf("%s has a value only inside {{#each}}", name)
+		case slices.Contains(w.input.keys(), name):
+			return fmt.Sprintf("unknown reference %q; did you mean %q?", written, "input."+name)
+		default:
+			return fmt.Sprintf("unknown reference %q%s", written, problem.Hint(name, slices.Concat(w.earlier(), otherNames)))
+		}
+	})
+	return shape{}
+}
+
+func compact(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}

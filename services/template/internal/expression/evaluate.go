@@ -1,0 +1,185 @@
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/limits"
+)
+
+// Value is JSON, or nil where a path leads nowhere.
+type Value = *exactjson.Node
+
+// Scalars are never entered, so these can be shared.
+var (
+	yes, no, null = &exactjson.Node{JSON: "true"}, &exactjson.Node{JSON: "false"}, &exactjson.Node{JSON: "null"}
+
+	// Unknown is what an operation gives when it needs a value that is missing. Unlike a
+	// missing value it is not false, so that a typo cannot quietly pick a branch.
+	Unknown = &exactjson.Node{}
+)
+
+// Bool returns true or false.
+func Bool(truth bool) Value {
+	if truth {
+		return yes
+	}
+	return no
+}
+
+// Int returns a number.
+func Int(n int) Value { return &exactjson.Node{JSON: strconv.Itoa(n)} }
+
+// String returns a text.
+func String(text string) Value { return &exactjson.Node{JSON: exactjson.Quote(text)} }
+
+// Missing reports that there is no value, not even null.
+func Missing(v Value) bool { return v == nil || v == Unknown }
+
+// Truthy is false for a missing value, null, false, 0, "", [] and {}.
+func Truthy(v Value) bool {
+	if Missing(v) {
+		return false
+	}
+	switch v.JSON {
+	case "null", "false", `""`, "[]", "{}":
+		return false
+	}
+	return exactjson.TypeOf(v.JSON) != "number" || exactjson.Identity(v.JSON) != "0"
+}
+
+// Scope gives names their values.
+type Scope interface {
+	// Lookup returns nil for a name that it lacks. key is what will be read from the value, or "".
+	Lookup(name, key string) Value
+}
+
+// Evaluator evaluates expressions, within one limit on their work together.
+type Evaluator struct {
+	Scope Scope
+	work  int
+}
+
+// ErrTooMuch reports work past the limit.
+var ErrTooMuch = fmt.Errorf("it takes more than the limit of %d million operations, or builds a value over %d MiB", limits.Operations/1_000_000, limits.Value>>20)
+
+// Spend counts one operation, and more for the bytes that it goes through.
+func (e *Evaluator) Spend(bytes int) error {
+	if e.work += 1 + bytes/8; e.work > limits.Operations {
+		return ErrTooMuch
+	}
+	return nil
+}
+
+// Evaluate returns an expression's value. A fault is an *Error or ErrTooMuch.
+func (e *Evaluator) Evaluate(n *Node) (Value, error) {
+	if err := e.Spend(0); err != nil {
+		return nil, err
+	}
+	switch {
+	case n.Kind == Literal:
+		return &exactjson.Node{JSON: n.Text}, nil
+	case n.Kind == Name:
+		return e.Scope.Lookup(n.Text, ""), nil
+	case n.Kind == Member:
+		return e.member(n.Args[0], n.Text)
+	case n.Kind == Index:
+		key, err := e.Evaluate(n.Args[1])
+		if err != nil || Missing(key) {
+			return Unknown, err
+		}
+		return e.member(n.Args[0], exactjson.Text(key.JSON))
+	case n.Kind == Operator && slices.Contains([]string{"??", "&&", "||", "?", "!"}, n.Text):
+		return e.choose(n)
+	default:
+		return e.compute(n)
+	}
+}
+
+func (e *Evaluator) member(of *Node, key string) (parent Value, err error) {
+	if of.Kind == Name {
+		parent = e.Scope.Lookup(of.Text, key)
+	} else if parent, err = e.Evaluate(of); err != nil {
+		return nil, err
+	}
+	if Missing(parent) {
+		return parent, nil
+	}
+	switch isList := exactjson.IsArray(parent.JSON); {
+	case key == "length" && isList:
+		return Int(parent.Len()), nil
+	case key == "length" && exactjson.IsString(parent.JSON):
+		return Int(utf8.RuneCountInString(exactjson.Text(parent.JSON))), e.Spend(len(parent.JSON))
+	case isList && strings.HasPrefix(key, "-"):
+		if fromEnd, err := strconv.Atoi(key); err == nil {
+			key = strconv.Itoa(parent.Len() + fromEnd)
+		}
+	}
+	return parent.At(key), e.Spend(len(key))
+}
+
+// choose evaluates only the operands that matter.
+func (e *Evaluator) choose(n *Node) (Value, error) {
+	first, err := e.Evaluate(n.Args[0])
+	switch {
+	case err != nil:
+		return nil, err
+	case n.Text == "??" && (Missing(first) || first.JSON == "null"):
+		return e.Evaluate(n.Args[1])
+	case n.Text == "??" || first == Unknown:
+		return first, nil
+	case n.Text == "!":
+		return Bool(!Truthy(first)), nil
+	case n.Text == "?" && !Truthy(first):
+		return e.Evaluate(n.Args[2])
+	case n.Text == "?" || Truthy(first) == (n.Text == "&&"):
+		return e.Evaluate(n.Args[1])
+	default:
+		return first, nil
+	}
+}
+
+// compute evaluates every operand, and makes a new value of them.
+func (e *Evaluator) compute(n *Node) (Value, error) {
+	args, size := make([]string, len(n.Args)), 0
+	for i, arg := range n.Args {
+		value, err := e.Evaluate(arg)
+		if value == nil && n.Kind == Operator && (n.Text == "==" || n.Text == "!=") {
+			value = null
+		}
+		if err != nil || Missing(value) {
+			return Unknown, err
+		}
+		args[i], size = value.JSON, size+len(value.JSON)
+	}
+	if size > limits.Value || e.Spend(size) != nil {
+		return nil, ErrTooMuch
+	}
+	var result string
+	var err error
+	switch n.Kind {
+	case List:
+		result, err = exactjson.Clean(exactjson.Array(args))
+	case Object:
+		var object exactjson.Object
+		for pair := range slices.Chunk(args, 2) {
+			object.Add(exactjson.Text(pair[0]), pair[1])
+		}
+		result, err = exactjson.Clean(object.String())
+	case Call:
+		result, err = functions[n.Text].apply(args)
+	default:
+		result, err = operate(n.Text, args[0], args[1])
+	}
+	if errors.Is(err, ErrTooMuch) || e.Spend(len(result)) != nil {
+		return nil, ErrTooMuch
+	} else if err != nil {
+		return nil, Errorf(n.Start, "%v", err)
+	}
+	return &exactjson.Node{JSON: result}, nil
+}

@@ -1,0 +1,220 @@
+package language
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/services/template/internal/expression"
+)
+
+// Reserved are the names that no step or step input may have.
+var Reserved = []string{"input", "inputs", "steps", "this", "else", "@index", "@key", "@first", "@last"}
+
+// Renderer fills templates in from one set of data.
+type Renderer struct {
+	// Unresolved lists, once each, the expressions that had no value.
+	Unresolved []string
+
+	input, steps, inputs exactjson.Node
+	awkward              []string
+	evaluator            expression.Evaluator
+	loops                []loop
+	// readInputs says that the current reference has read a step input.
+	readInputs bool
+	listed     map[string]bool
+	room       int
+}
+
+// loop is where an {{#each}} is.
+type loop struct {
+	alias, key   string
+	item         expression.Value
+	index, count int
+}
+
+// NewRenderer takes clean JSON, or "" for an empty object.
+func NewRenderer(input, steps, inputs string) *Renderer {
+	r := &Renderer{room: limits.Value}
+	r.input.JSON, r.steps.JSON, r.inputs.JSON = cmp.Or(input, "{}"), cmp.Or(steps, "{}"), cmp.Or(inputs, "{}")
+	r.evaluator.Scope, r.awkward = r, Awkward(slices.Concat(r.steps.Keys(), r.inputs.Keys()))
+	return r
+}
+
+// Lookup implements expression.Scope.
+func (r *Renderer) Lookup(name, key string) expression.Value {
+	switch {
+	case name == "inputs" && r.inputs.At(key) != nil:
+		r.readInputs = true
+		return &r.inputs
+	case name == "input" || name == "inputs":
+		return &r.input
+	case name == "steps":
+		return &r.steps
+	}
+	if value := r.inLoops(name); value != nil {
+		return value
+	}
+	if value := r.inputs.At(name); value != nil {
+		r.readInputs = true
+		return value
+	}
+	return r.steps.At(name)
+}
+
+func (r *Renderer) inLoops(name string) expression.Value {
+	if len(r.loops) == 0 {
+		return nil
+	}
+	for _, l := range slices.Backward(r.loops) {
+		if l.alias == name {
+			return l.item
+		}
+	}
+	switch l := r.loops[len(r.loops)-1]; name {
+	case "this":
+		return l.item
+	case "@index":
+		return expression.Int(l.index)
+	case "@key":
+		return expression.String(l.key)
+	case "@first":
+		return expression.Bool(l.index == 0)
+	case "@last":
+		return expression.Bool(l.index == l.count-1)
+	default:
+		// Never an outer item's field, which would stand in for one that this item lacks.
+		return l.item.At(name)
+	}
+}
+
+// ErrTooLarge reports a result past the limit.
+var ErrTooLarge = fmt.Errorf("its references insert more than the limit of %d MiB", limits.Value>>20)
+
+// Text renders a template to text.
+func (r *Renderer) Text(text string) (string, error) {
+	template, err := Parse(text, r.awkward)
+	if err != nil {
+		return "", located(text, err)
+	}
+	return r.text(template)
+}
+
+func (r *Renderer) text(template *Template) (string, error) {
+	var out strings.Builder
+	out.Grow(len(template.Source) + len(template.Source)/4)
+	r.room += len(template.Source)
+	err := r.render(&out, template, template.Parts)
+	return out.String(), located(template.Source, err)
+}
+
+// Value renders every string in a JSON value. A lone reference keeps its JSON type.
+func (r *Renderer) Value(value string) (string, error) {
+	root := &exactjson.Node{JSON: value}
+	for _, node := range root.Strings() {
+		text := exactjson.Text(node.JSON)
+		template, err := Parse(text, r.awkward)
+		if err != nil {
+			return "", located(text, err)
+		}
+		if len(template.Parts) != 1 || template.Parts[0].Kind != Insert {
+			if text, err = r.text(template); err != nil {
+				return "", err
+			}
+			node.Set(exactjson.Quote(text))
+			continue
+		}
+		switch found, err := r.evaluator.Evaluate(template.Parts[0].Value); {
+		case err != nil:
+			return "", located(text, err)
+		case expression.Missing(found):
+			r.list(template.Written(template.Parts[0].Value))
+		case len(found.JSON) > r.room:
+			return "", ErrTooLarge
+		default:
+			r.room -= len(found.JSON)
+			node.Set(found.JSON)
+		}
+	}
+	return exactjson.Clean(root.String()) // values put inside others may pass the limit of depth
+}
+
+func located(text string, err error) error {
+	if fault, ok := errors.AsType[*expression.Error](err); ok {
+		return errors.New(Locate(text, fault.Offset, fault.Message))
+	}
+	return err
+}
+
+func (r *Renderer) render(out *strings.Builder, template *Template, parts []*Part) error {
+	for _, part := range parts {
+		text, err := part.Text, error(nil)
+		if part.Kind != Text {
+			text, err = r.expand(out, template, part)
+		}
+		if err != nil {
+			return err
+		}
+		if r.room -= len(text); r.room < 0 {
+			return ErrTooLarge
+		}
+		out.WriteString(text)
+	}
+	return nil
+}
+
+// expand renders a block, or returns the text to put in a part's place.
+func (r *Renderer) expand(out *strings.Builder, template *Template, part *Part) (string, error) {
+	r.readInputs = false
+	value, err := r.evaluator.Evaluate(part.Value)
+	switch {
+	case err != nil:
+		return "", err
+	case value == expression.Unknown || value == nil && part.Kind != If && !part.HasElse:
+		r.list(template.Written(part.Value))
+		return part.Text, nil
+	case part.Kind == Insert && r.readInputs:
+		text, fits := exactjson.ForReading(value.JSON, r.room)
+		if !fits {
+			return "", ErrTooLarge
+		}
+		return text, nil
+	case part.Kind == Insert:
+		return exactjson.Text(value.JSON), nil
+	case part.Kind == If && expression.Truthy(value):
+		return "", r.render(out, template, part.Body)
+	case part.Kind == If || value == nil || value.JSON == "null" || value.JSON == "[]" || value.JSON == "{}":
+		return "", r.render(out, template, part.Else)
+	case value.Len() == 0:
+		return "", expression.Errorf(part.Value.Start, "{{#each}} needs a list or an object, and found %s", expression.Describe(value.JSON))
+	default:
+		return "", r.each(out, template, part, value)
+	}
+}
+
+func (r *Renderer) each(out *strings.Builder, template *Template, part *Part, items expression.Value) error {
+	depth := len(r.loops)
+	r.loops = append(r.loops, loop{alias: part.Alias, count: items.Len()})
+	for key, item := range items.Children() {
+		r.loops[depth].key, r.loops[depth].item = key, item
+		if err := cmp.Or(r.evaluator.Spend(0), r.render(out, template, part.Body)); err != nil {
+			return err
+		}
+		r.loops[depth].index++
+	}
+	r.loops = r.loops[:depth]
+	return nil
+}
+
+func (r *Renderer) list(unresolved string) {
+	if r.listed == nil {
+		r.listed = map[string]bool{}
+	}
+	if !r.listed[unresolved] {
+		r.listed[unresolved], r.Unresolved = true, append(r.Unresolved, unresolved)
+	}
+}

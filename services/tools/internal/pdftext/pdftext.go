@@ -1,0 +1,235 @@
+// Package pdftext reads a PDF's text layer with PDFium, compiled to WebAssembly: a hostile
+// file meets a sandbox with no files, no network, and limits on memory and time.
+package pdftext
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klippa-app/go-pdfium"
+	"github.com/klippa-app/go-pdfium/enums"
+	pdfiumerrors "github.com/klippa-app/go-pdfium/errors"
+	"github.com/klippa-app/go-pdfium/references"
+	"github.com/klippa-app/go-pdfium/requests"
+	"github.com/klippa-app/go-pdfium/structs"
+	"github.com/klippa-app/go-pdfium/webassembly"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/agentstep/agentstep/internal/limits"
+)
+
+const (
+	memoryPages = 512 << 20 >> 16
+	mostPages   = 2000
+	timeout     = time.Minute
+)
+
+// Reader compiles PDFium when it is first needed.
+type Reader struct{ pool func() (pdfium.Pool, error) }
+
+// NewReader keeps the compiled code in a folder, which spares later processes some seconds.
+func NewReader(cacheDir string) *Reader {
+	return &Reader{sync.OnceValues(func() (pdfium.Pool, error) {
+		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
+		if err != nil {
+			return nil, err
+		}
+		return webassembly.Init(webassembly.Config{
+			Context:  experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)),
+			MaxTotal: min(runtime.GOMAXPROCS(0), 4),
+			// Left unset, these would be the whole file system and the process's own streams.
+			FSConfig: wazero.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard,
+			RuntimeConfig: wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
+				WithCompilationCache(cache).WithMemoryLimitPages(memoryPages).WithCloseOnContextDone(true),
+		})
+	})}
+}
+
+// Text is a text layer.
+type Text struct {
+	Text string
+	// WithImages lists the pages, from 1, that also hold an image.
+	WithImages []int
+}
+
+// UnreadableError says why a PDF has no text layer that can stand for it.
+type UnreadableError struct{ error }
+
+// Read returns the text of every page, with what is typed in its forms.
+func (r *Reader) Read(ctx context.Context, content []byte) (Text, error) {
+	pool, err := r.pool()
+	if err != nil {
+		return Text{}, err
+	}
+	instance, err := pool.GetInstanceWithContext(ctx)
+	if err != nil {
+		return Text{}, err
+	}
+	var text Text
+	done := make(chan error, 1)
+	go func() {
+		read, err := (&document{Pdfium: instance}).read(content)
+		text = read
+		done <- err
+	}()
+	select {
+	case err = <-done:
+		_ = instance.Close() // it is discarded either way
+		if err != nil {
+			return Text{}, UnreadableError{err}
+		}
+		return text, nil
+	case <-time.After(timeout):
+		err = UnreadableError{fmt.Errorf("reading it takes longer than the limit of %v", timeout)}
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	_ = instance.Kill()
+	return Text{}, err
+}
+
+type document struct {
+	pdfium.Pdfium
+	handle references.FPDF_DOCUMENT
+	form   references.FPDF_FORMHANDLE
+}
+
+// noScreen is the least that PDFium needs to lay a form out.
+var noScreen = structs.FPDF_FORMFILLINFO{
+	FFI_Invalidate:         func(references.FPDF_PAGE, float64, float64, float64, float64) {},
+	FFI_SetCursor:          func(enums.FXCT) {},
+	FFI_SetTimer:           func(int, func(int)) int { return 0 },
+	FFI_KillTimer:          func(int) {},
+	FFI_GetLocalTime:       func() structs.FPDF_SYSTEMTIME { return structs.FPDF_SYSTEMTIME{} },
+	FFI_GetPage:            func(references.FPDF_DOCUMENT, int) *references.FPDF_PAGE { return nil },
+	FFI_GetRotation:        func(references.FPDF_PAGE) enums.FPDF_PAGE_ROTATION { return 0 },
+	FFI_ExecuteNamedAction: func(string) {},
+}
+
+var errDamaged = errors.New("it is damaged, or too complex to read")
+
+func (d *document) read(content []byte) (Text, error) {
+	opened, err := d.OpenDocument(&requests.OpenDocument{File: &content})
+	if errors.Is(err, pdfiumerrors.ErrPassword) {
+		return Text{}, errors.New("it needs a password")
+	} else if err != nil {
+		return Text{}, errDamaged
+	}
+	form, err := d.FPDFDOC_InitFormFillEnvironment(&requests.FPDFDOC_InitFormFillEnvironment{Document: opened.Document, FormFillInfo: noScreen})
+	if err != nil {
+		return Text{}, errDamaged
+	}
+	d.handle, d.form = opened.Document, form.FormHandle
+	count, err := d.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: d.handle})
+	if err != nil {
+		return Text{}, errDamaged
+	} else if count.PageCount > mostPages {
+		return Text{}, fmt.Errorf("it has %d pages; the limit is %d", count.PageCount, mostPages)
+	}
+	var result Text
+	var all strings.Builder
+	for i := range count.PageCount {
+		p, err := d.page(i)
+		switch {
+		case err != nil:
+			return Text{}, errDamaged
+		case p.text == "" && p.drawn:
+			return Text{}, fmt.Errorf("its page %d has no text layer, as in a scan", i+1)
+		case all.Len()+len(p.text) > limits.Value:
+			return Text{}, fmt.Errorf("its text is larger than the limit of %d MiB", limits.Value>>20)
+		case p.images:
+			result.WithImages = append(result.WithImages, i+1)
+		}
+		if p.text != "" && count.PageCount > 1 {
+			fmt.Fprintf(&all, "\n\n[Page %d]\n", i+1)
+		}
+		all.WriteString(p.text)
+	}
+	if result.Text = strings.TrimSpace(all.String()); result.Text == "" {
+		return Text{}, errors.New("it has no text")
+	}
+	return result, nil
+}
+
+type page struct {
+	text          string
+	drawn, images bool
+}
+
+func (d *document) withPage(index int, use func(requests.Page) error) error {
+	loaded, err := d.FPDF_LoadPage(&requests.FPDF_LoadPage{Document: d.handle, Index: index})
+	if err != nil {
+		return err
+	}
+	err = use(requests.Page{ByReference: &loaded.Page})
+	_, closeErr := d.FPDF_ClosePage(&requests.FPDF_ClosePage{Page: loaded.Page})
+	return errors.Join(err, closeErr)
+}
+
+// PDFium marks a hyphen at the end of a line with a character of its own.
+var plainText = strings.NewReplacer("\r\n", "\n", "\uFFFE", "-", "\x02", "-", "\x00", "")
+
+// flatten moves form fields and stamps into a page, which must then be loaded again. Showing
+// it first draws the fields that a program filled in and left for the viewer to draw.
+func (d *document) flatten(at requests.Page) error {
+	_, showErr := d.FORM_OnAfterLoadPage(&requests.FORM_OnAfterLoadPage{Page: at, FormHandle: d.form})
+	_, hideErr := d.FORM_OnBeforeClosePage(&requests.FORM_OnBeforeClosePage{Page: at, FormHandle: d.form})
+	_, err := d.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: at})
+	return errors.Join(showErr, hideErr, err)
+}
+
+func (d *document) page(index int) (p page, err error) {
+	if err := d.withPage(index, d.flatten); err != nil {
+		return p, err
+	}
+	err = d.withPage(index, func(at requests.Page) error {
+		text, err := d.GetPageText(&requests.GetPageText{Page: at})
+		if err != nil {
+			return err
+		}
+		p.text = strings.TrimSpace(plainText.Replace(strings.ToValidUTF8(text.Text, "\uFFFD")))
+		objects, err := d.FPDFPage_CountObjects(&requests.FPDFPage_CountObjects{Page: at})
+		for i := 0; err == nil && i < objects.Count && !p.images; i++ {
+			object, err := d.FPDFPage_GetObject(&requests.FPDFPage_GetObject{Page: at, Index: i})
+			if err == nil {
+				err = d.survey(object.PageObject, &p)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	return p, err
+}
+
+// survey notes what an object shows besides text.
+func (d *document) survey(object references.FPDF_PAGEOBJECT, p *page) error {
+	kind, err := d.FPDFPageObj_GetType(&requests.FPDFPageObj_GetType{PageObject: object})
+	if err != nil || kind.Type == enums.FPDF_PAGEOBJ_TEXT {
+		return err
+	}
+	if kind.Type != enums.FPDF_PAGEOBJ_FORM {
+		p.drawn, p.images = true, p.images || kind.Type == enums.FPDF_PAGEOBJ_IMAGE
+		return nil
+	}
+	inside, err := d.FPDFFormObj_CountObjects(&requests.FPDFFormObj_CountObjects{PageObject: object})
+	for i := 0; err == nil && i < inside.Count; i++ {
+		child, err := d.FPDFFormObj_GetObject(&requests.FPDFFormObj_GetObject{PageObject: object, Index: uint64(i)})
+		if err == nil {
+			err = d.survey(child.PageObject, p)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}

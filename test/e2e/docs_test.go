@@ -1,0 +1,64 @@
+package e2e_test
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	codeBlock   = regexp.MustCompile("(?ms)^```(yaml|console)\n(.*?)^```")
+	namedFile   = regexp.MustCompile(`^# (\S+)\n`)
+	templateRow = regexp.MustCompile("(?m)^\\| `([^`]*\\{\\{[^`]*)` \\| `([^`]*)` \\|")
+	lineEnds    = regexp.MustCompile(`(?m) +$`)
+)
+
+// A page's YAML blocks are files, named by their first line. Its console blocks are commands
+// and what they print, where … stands for any text.
+func TestTheDocsExamplesRun(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"agent-step", "templates", "documents", "providers"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			page, err := os.ReadFile("../../docs/" + name + ".md")
+			require.NoError(t, err)
+			p, commands := &project{t: t, dir: t.TempDir()}, 0
+			for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
+				if block[1] == "yaml" {
+					require.Regexp(t, namedFile, block[2])
+					p.write(namedFile.FindStringSubmatch(block[2])[1], block[2])
+					continue
+				}
+				for _, example := range strings.Split("\n"+block[2], "\n$ ")[1:] {
+					line, want, _ := strings.Cut(example, "\n")
+					pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimRight(want, "\n")), "…", ".*")
+					assert.Regexp(t, "(?s)^"+pattern+"\n?$", lineEnds.ReplaceAllString(p.shell(line), ""), line)
+					commands++
+				}
+			}
+			assert.Positive(t, commands)
+			rows := templateRow.FindAllStringSubmatch(string(page), -1)
+			assert.Equal(t, name == "templates", len(rows) > 10)
+			for _, row := range rows {
+				assert.Equal(t, row[2]+"\n", p.expect(0, "resolve", row[1], "--input", "@input.yaml", "--steps", "@steps.yaml").stdout)
+			}
+		})
+	}
+}
+
+func (p *project) shell(line string) string {
+	var stderr bytes.Buffer
+	c := exec.CommandContext(p.t.Context(), "sh", "-c", line)
+	c.Dir, c.Stderr, c.Env = p.dir, &stderr, command(p.t.Context(), p.dir).Env
+	c.Env = append(c.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
+	out, err := c.Output()
+	require.NoError(p.t, err, "%s\n%s", line, &stderr)
+	return string(out)
+}
