@@ -61,9 +61,9 @@ func (o *applyOptions) run(ctx context.Context, flows []string) error {
 // store applies a bundle that is known to be valid.
 func (o *applyOptions) store(ctx context.Context, conn connection, bundle *files.Bundle, listed int) error {
 	requests := []*agentv1.ApplyRequest{bundle.Request}
-	// The next run would remove the config file's flows that it does not list.
+	// Applied again with no source, the other flows are no longer the config file's to remove.
 	if all := bundle.Request.GetFlows(); bundle.Request.GetSource() == files.ConfigSource && listed < len(all) {
-		bundle.Request.Flows, requests = all[:listed], append(requests, &agentv1.ApplyRequest{Flows: all[listed:]})
+		requests = append(requests, &agentv1.ApplyRequest{Flows: all[listed:]})
 	}
 	err := bundle.Places.StoreAttached(ctx, toolsv1.NewFilesServiceClient(conn))
 	for _, request := range requests {

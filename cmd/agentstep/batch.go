@@ -58,20 +58,18 @@ func (o *batchOptions) run(ctx context.Context, flow, source string) error {
 		return invalid(err)
 	}
 	return o.prepared(ctx, flow, func(conn connection) (err error) {
-		b := &o.batch
-		if !info.IsDir() {
-			b.Items, err = batch.Lines(source)
-		} else if err = o.chooseSlot(ctx, conn, source); err == nil {
-			b.Items, err = batch.Folder(source, b.Out, b.Slot)
+		b, count := &o.batch, 0
+		b.Services, b.Request, b.Source = conn, &o.request, source
+		if b.Flow, err = o.flow(ctx, conn); err == nil && info.IsDir() {
+			err = o.chooseSlot(ctx, conn, source)
 		}
-		if err == nil && len(b.Items) == 0 {
-			err = fmt.Errorf("%s has nothing to run", source)
+		if err == nil {
+			count, err = b.Prepare(ctx)
 		}
 		if err != nil {
 			return asInvalid(err)
 		}
-		b.Services, b.Request = conn, &o.request
-		return o.execute(ctx)
+		return o.execute(ctx, count)
 	})
 }
 
@@ -94,42 +92,63 @@ func (o *batchOptions) chooseSlot(ctx context.Context, conn connection, dir stri
 	return err
 }
 
-func (o *batchOptions) execute(ctx context.Context) error {
-	b, counts, kept, usd := &o.batch, map[runsv1.State]int{}, 0, 0.0
-	bar := progress.NewBar(os.Stderr, len(b.Items))
-	failed := func() int { return counts[runsv1.State_STATE_FAILED] + counts[runsv1.State_STATE_CANCELLED] }
-	b.Report = func(result batch.Result) {
-		if counts[result.State]++; result.Kept {
-			kept++
-			bar.Skip()
-			return
+// tally is how the items of a batch have gone.
+type tally struct {
+	succeeded, failed, waiting, warned, kept, stale int
+	usd                                             float64
+}
+
+func (t *tally) add(result batch.Result) {
+	count := func(counter *int, applies bool) {
+		if applies {
+			*counter++
 		}
-		usd += result.USD
-		line := strings.TrimSpace(fmt.Sprintf("%s: %s  %s", result.Item, apijson.ShortName(result.State), result.Problem))
-		bar.Step(line, result.Problem != "", fmt.Sprintf("%d failed  $%.4f", failed(), usd))
 	}
+	count(&t.succeeded, result.State == runsv1.State_STATE_SUCCEEDED)
+	count(&t.failed, result.State == runsv1.State_STATE_FAILED || result.State == runsv1.State_STATE_CANCELLED)
+	count(&t.waiting, result.State == runsv1.State_STATE_WAITING)
+	count(&t.warned, result.Warned)
+	count(&t.stale, result.Stale)
+	if count(&t.kept, result.Kept); !result.Kept {
+		t.usd += result.USD
+	}
+}
+
+func (o *batchOptions) execute(ctx context.Context, count int) error {
+	var t tally
+	bar, out := progress.NewBar(os.Stderr, count), o.batch.Out
 	stop := context.AfterFunc(ctx, func() {
 		fmt.Fprintln(os.Stderr, "\nstopping once the runs under way have ended; interrupt again to stop now")
 	})
-	err := b.Run(ctx)
+	gone, err := o.batch.Run(ctx, func(result batch.Result) {
+		if t.add(result); result.Kept {
+			bar.Skip()
+			return
+		}
+		line := strings.TrimSpace(fmt.Sprintf("%s: %s  %s", result.Item, apijson.ShortName(result.State), result.Problem))
+		bar.Step(line, result.Problem != "", fmt.Sprintf("%d failed  $%.4f", t.failed, t.usd))
+	})
 	stop()
-	if bar.Close(); errors.As(err, new(batch.UnusableError)) {
-		return invalid(err)
-	} else if err != nil {
+	if bar.Close(); err != nil {
 		return o.places.Explain(err)
 	}
-	succeeded, waiting := counts[runsv1.State_STATE_SUCCEEDED], counts[runsv1.State_STATE_WAITING]
-	left := len(b.Items) - succeeded - waiting - failed()
-	fmt.Fprintf(os.Stderr, "%d succeeded, %d failed, %d waiting, %d left; results are in %s\n", succeeded, failed(), waiting, left, b.Out)
-	if kept > 0 {
-		fmt.Fprintf(os.Stderr, "%d of these are from before; remove %s and %[2]s.progress to start over\n", kept, b.Out)
+	left := count - t.succeeded - t.waiting - t.failed
+	fmt.Fprintf(os.Stderr, "%d succeeded, %d failed, %d waiting, %d left; results are in %s\n", t.succeeded, t.failed, t.waiting, left, out)
+	note := func(n int, text string) {
+		if n > 0 {
+			fmt.Fprintln(os.Stderr, n, text)
+		}
 	}
+	note(t.warned, "of these have warnings")
+	note(t.kept, fmt.Sprintf("of these are from before; remove %s and %[1]s.progress to start over", out))
+	note(t.stale, "of those ran on an earlier form of the flow")
+	note(gone, "more, of items that have changed or are gone, are in "+batch.EarlierFile(out))
 	switch {
-	case failed() > 0:
-		return exit{exitFailed, errors.New("to run the failed items again, add --retry-failed")}
+	case t.failed > 0:
+		return exit{exitFailed, errors.New("to run the failed items again, writes included, add --retry-failed")}
 	case left > 0:
 		return exit{exitFailed, errors.New("repeat the command to go on")}
-	case waiting > 0:
+	case t.waiting > 0:
 		return exit{exitWaiting, errors.New("decide the waiting runs with 'agentstep runs resume', then repeat the command")}
 	default:
 		return nil

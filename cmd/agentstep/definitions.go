@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -125,7 +124,7 @@ func (calls definitionCalls[D]) printAll(ctx context.Context, client agentv1.Def
 		page, next, err := calls.list(ctx, client, request)
 		for _, d := range page {
 			summary := problem.Shorten(strings.Join(strings.Fields(calls.summary(d)), " "), 60)
-			rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s", d.GetName(), d.GetVersion(), d.GetCreateTime().AsTime().Local().Format(time.DateTime), summary))
+			rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s", d.GetName(), d.GetVersion(), localTime(d.GetCreateTime()), summary))
 			if asJSON {
 				err = cmp.Or(err, printMessage(d))
 			}

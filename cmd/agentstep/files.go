@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -29,6 +30,19 @@ func filesCommand() *cobra.Command {
 	add("put PATH", "Store a file, and print its id", func(ctx context.Context, conn connection, path string) error {
 		file, err := storeFile(ctx, conn, path)
 		return t.print(file, file.GetId(), err)
+	})
+	t.subcommand(group, "list", "List the stored files", cobra.NoArgs, []string{host.Tools}, func(ctx context.Context, conn connection, _ []string) error {
+		all, rows := &toolsv1.ListFilesResponse{}, []string{}
+		for request := (&toolsv1.ListFilesRequest{}); ; {
+			page, err := toolsv1.NewFilesServiceClient(conn).ListFiles(ctx, request)
+			for _, file := range page.GetFiles() {
+				all.Files = append(all.Files, file)
+				rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s", file.GetId(), localTime(file.GetCreateTime()), file.GetSize(), file.GetName()))
+			}
+			if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+				return t.print(all, table("ID\tSTORED\tBYTES\tNAME", rows), err)
+			}
+		}
 	})
 	get := add("get ID --out PATH", "Save a stored file", func(ctx context.Context, conn connection, id string) error {
 		if out == "" {

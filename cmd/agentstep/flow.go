@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/files"
@@ -77,14 +78,20 @@ func (o *flowOptions) load(flow string) error {
 	return err
 }
 
+func (o *flowOptions) flow(ctx context.Context, conn connection) (*agentv1.Flow, error) {
+	if o.request.GetFlow() != nil {
+		return o.request.GetFlow(), nil
+	}
+	return agentv1.NewDefinitionsServiceClient(conn).GetFlow(ctx, &agentv1.GetDefinitionRequest{Name: o.request.GetName()})
+}
+
 // openKeys returns the keys that the flow reads as files, and all that it reads, but for
 // those that --input gives.
 func (o *flowOptions) openKeys(ctx context.Context, conn connection) (asFiles, all []string, err error) {
-	flow := o.request.GetFlow()
-	if flow == nil {
-		flow, err = agentv1.NewDefinitionsServiceClient(conn).GetFlow(ctx, &agentv1.GetDefinitionRequest{Name: o.request.GetName()})
+	flow, err := o.flow(ctx, conn)
+	if err == nil {
+		asFiles, all, err = files.InputKeys(ctx, templatev1.NewTemplateServiceClient(conn), flow)
 	}
-	asFiles, all = files.InputKeys(flow)
 	given := func(key string) bool { return exactjson.Member(o.request.GetInput(), key) != "" }
 	return slices.DeleteFunc(asFiles, given), slices.DeleteFunc(all, given), err
 }

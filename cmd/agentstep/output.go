@@ -8,9 +8,11 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
@@ -115,3 +117,5 @@ func printMessage(message proto.Message) error {
 	}
 	return err
 }
+
+func localTime(at *timestamppb.Timestamp) string { return at.AsTime().Local().Format(time.DateTime) }

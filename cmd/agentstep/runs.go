@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -74,7 +73,7 @@ func (o *runsOptions) list(ctx context.Context, _ []string) error {
 	page, err := o.runs.ListRuns(ctx, &o.listing)
 	var rows []string
 	for _, run := range page.GetRuns() {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s", run.GetId(), run.GetCreateTime().AsTime().Local().Format(time.DateTime),
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s", run.GetId(), localTime(run.GetCreateTime()),
 			cmp.Or(run.GetFlow(), "-"), apijson.ShortName(run.GetState()), run.GetUsage().GetTotalTokens(), progress.Cost(run.GetCost()), run.GetError().GetReason()))
 	}
 	return o.print(page, table("RUN\tSTARTED\tFLOW\tSTATE\tTOKENS\tCOST\tREASON", rows), err)

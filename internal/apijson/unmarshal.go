@@ -69,6 +69,12 @@ func (d *decoder) message(at problem.Path, object string, message protoreflect.M
 	}
 }
 
+// otherNames is what other products call our keys.
+var otherNames = map[string]string{
+	"userPrompt": "prompt", "providerID": "provider", "maxToolIterations": "maxIterations", "toolConfigs": "tools",
+	"fileUpload": "documents", "documentUrl": "documents", "documentContent": "documents",
+}
+
 // findField finds a field by its JSON name or its name in the .proto file.
 func findField(message protoreflect.MessageDescriptor, key string) (protoreflect.FieldDescriptor, error) {
 	fields := message.Fields()
@@ -77,6 +83,9 @@ func findField(message protoreflect.MessageDescriptor, key string) (protoreflect
 	}
 	if field := fields.ByTextName(key); field != nil {
 		return field, nil
+	}
+	if ours := otherNames[key]; fields.ByJSONName(ours) != nil {
+		return nil, fmt.Errorf("unknown key %q; here that is %s", key, ours)
 	}
 	return nil, fmt.Errorf("unknown key %q%s", problem.Shorten(key, 80), problem.Hint(key, Keys(fields)))
 }

@@ -1,21 +1,21 @@
 package batch
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/files"
-	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/plaintext"
 )
 
@@ -23,17 +23,39 @@ import (
 type Item struct {
 	// Name is a path inside the folder, or a line's number.
 	Name string
-	// load returns the item's input, or its file.
-	load func() (input string, file *files.LocalFile, err error)
-	// identity tells it from other items with the same content.
-	identity string
+	// key depends on the content alone, so an item that is renamed or moved does not run again.
+	key   string
+	input string
+	file  *files.LocalFile
+	err   error
 }
 
 // Slot is where each file of a folder goes in the flow's input. With no Key, a file is the input.
 type Slot struct {
-	Key string
+	Key string `json:"key"`
 	// AsFile puts the file's id there, and not its text.
-	AsFile bool
+	AsFile bool `json:"asFile"`
+}
+
+func (b *Batch) readItems() (items []Item, err error) {
+	if info, statErr := os.Stat(b.Source); statErr == nil && info.IsDir() {
+		items, err = b.folder()
+	} else {
+		items, err = lines(b.Source)
+	}
+	if err == nil && items == nil {
+		err = fmt.Errorf("%s has nothing to run", b.Source)
+	}
+	seen := map[[sha256.Size]byte]int{}
+	for i, item := range items {
+		sum := sha256.Sum256([]byte(item.input))
+		if item.file != nil {
+			copy(sum[:], item.file.Sum)
+		}
+		seen[sum]++
+		items[i].key = fmt.Sprintf("%x-%d", sum[:16], seen[sum])
+	}
+	return items, err
 }
 
 // isClutter picks out what systems and editors leave in folders.
@@ -41,19 +63,21 @@ func isClutter(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || slices.Contains([]string{"thumbs.db", "desktop.ini", "__macosx"}, strings.ToLower(name))
 }
 
-// Folder returns an item for each file in a folder and below it, but for those of the batch itself.
-func Folder(dir, out string, slot Slot) (items []Item, err error) {
-	own, _ := filepath.Abs(out)
-	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		path := filepath.Join(dir, name)
+func (b *Batch) folder() (items []Item, err error) {
+	out, _ := filepath.Abs(b.Out)
+	own := []string{out, out + ledgerSuffix, EarlierFile(out)}
+	err = fs.WalkDir(os.DirFS(b.Source), ".", func(name string, entry fs.DirEntry, err error) error {
+		path := filepath.Join(b.Source, name)
 		switch absolute, _ := filepath.Abs(path); {
 		case err != nil:
-			return fmt.Errorf("%s: %w", dir, err)
+			return fmt.Errorf("%s: %w", b.Source, err)
 		case name != "." && isClutter(entry.Name()) && entry.IsDir():
 			return fs.SkipDir
-		case entry.IsDir() || isClutter(entry.Name()) || absolute == own || absolute == own+ledgerSuffix:
+		case entry.IsDir() || isClutter(entry.Name()) || slices.Contains(own, absolute):
 		default:
-			items = append(items, Item{Name: strings.ToValidUTF8(name, "\uFFFD"), identity: name, load: func() (string, *files.LocalFile, error) { return slot.load(path) }})
+			item := Item{Name: strings.ToValidUTF8(name, "\uFFFD")}
+			item.input, item.file, item.err = b.Slot.load(path)
+			items = append(items, item)
 		}
 		return nil
 	})
@@ -75,44 +99,48 @@ func (s Slot) load(path string) (string, *files.LocalFile, error) {
 		}
 		return document.JSON, nil, nil
 	}
-	file, err := os.Open(filepath.Clean(path))
-	if err != nil {
-		return "", nil, err
-	}
-	defer file.Close()
-	text, err := plaintext.Read(file)
+	text, err := readText(path)
 	if err != nil || bytes.HasPrefix(text, []byte("%PDF-")) {
 		return "", nil, fmt.Errorf(`%w; the flow reads input.%s as text, and needs documents: [{file: "{{input.%[2]s}}"}] to read a PDF or an image`, cmp.Or(err, errors.New("not text")), s.Key)
 	}
 	return new(exactjson.Object).AddText(s.Key, string(text)).String(), nil, nil
 }
 
-// Lines returns an item for each line of a JSON Lines file that is not blank.
-func Lines(path string) (items []Item, err error) {
+func readText(path string) ([]byte, error) {
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	lines, seen := bufio.NewScanner(plaintext.Decode(file)), map[string]int{}
-	lines.Buffer(nil, limits.Value)
-	for number := 1; lines.Scan(); number++ {
-		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
-			continue
-		}
-		input, err := exactjson.Clean(lines.Bytes())
-		if err != nil && items == nil {
-			return nil, fmt.Errorf("%s:%d: %w; expected a folder, or a file with one JSON input on each line", path, number, err)
-		}
-		// By content, so that adding a line does not make those after it run again.
-		seen[input]++
-		items = append(items, Item{
-			Name: "line " + strconv.Itoa(number), identity: strconv.Itoa(seen[input]),
-			load: func() (string, *files.LocalFile, error) { return input, nil, err },
-		})
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, fmt.Errorf("%s: a line is longer than the limit of %d MiB", path, limits.Value>>20)
-	}
-	return items, lines.Err()
+	return plaintext.Read(file)
 }
+
+// lines returns an item for each line of a JSON Lines file that is not blank.
+func lines(path string) (items []Item, err error) {
+	file, err := os.Open(filepath.Clean(path))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(plaintext.Decode(file))
+	if err != nil {
+		return nil, err
+	}
+	for i, line := range lineBreak.Split(string(text), -1) {
+		if strings.TrimSpace(line) != "" {
+			item := Item{Name: fmt.Sprint("line ", i+1)}
+			item.input, item.err = exactjson.Clean(line)
+			items = append(items, item)
+		}
+	}
+	const expected = "expected a folder, or a file with one JSON input on each line"
+	switch whole, err := exactjson.Clean(text); {
+	case err == nil && (exactjson.IsArray(whole) || len(items) > 1):
+		return nil, fmt.Errorf("%s is one JSON value; %s", path, expected)
+	case items != nil && !slices.ContainsFunc(items, func(item Item) bool { return item.err == nil }):
+		return nil, fmt.Errorf("%s: %s; its %s is %w", path, expected, items[0].Name, items[0].err)
+	}
+	return items, nil
+}
+
+var lineBreak = regexp.MustCompile(`\r\n?|\n`)

@@ -2,47 +2,78 @@ package batch
 
 import (
 	"cmp"
-	"encoding/csv"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+	"google.golang.org/grpc/status"
 
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/atomicfile"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
-// write replaces the output with every result so far, in the order of the items. Ahead of
-// them go the results of items that are gone, as when someone files the invoices away.
-func (b *Batch) write() error {
+// EarlierFile is where the results go of items that have changed or are no longer there.
+func EarlierFile(out string) string {
+	return strings.TrimSuffix(out, filepath.Ext(out)) + ".earlier" + filepath.Ext(out)
+}
+
+// write replaces the output with every result so far, in the order of the items. It returns
+// how many others it has set aside.
+func (b *Batch) write() (gone int, err error) {
 	var earlier, rows []string
-	current, latest := map[string]bool{}, map[string]string{}
-	for i, result := range b.results {
-		if result.Row != nil {
-			current[result.Key], current[b.Items[i].Name] = true, true
-			rows = append(rows, named(b.Items[i].Name, result))
+	current := map[string]bool{}
+	for i, item := range b.items {
+		if current[item.key] = true; b.results[i].Row != nil {
+			rows = append(rows, named(item.Name, b.results[i]))
 		}
 	}
 	for _, key := range b.ledger.keys {
-		latest[b.ledger.entries[key].Item] = key
-	}
-	for _, key := range b.ledger.keys {
-		if result := b.ledger.entries[key]; !current[key] && !current[result.Item] && latest[result.Item] == key {
+		if result := b.ledger.entries[key]; !current[key] {
 			earlier = append(earlier, named(result.Item, result))
 		}
 	}
-	rows = append(earlier, rows...)
-	return atomicfile.Write(b.Out, func(to io.Writer) error {
-		if strings.EqualFold(filepath.Ext(b.Out), ".csv") {
+	if earlier != nil {
+		err = writeRows(EarlierFile(b.Out), earlier)
+	}
+	return len(earlier), cmp.Or(err, writeRows(b.Out, rows))
+}
+
+func writeRows(path string, rows []string) error {
+	return atomicfile.Write(path, func(to io.Writer) error {
+		if strings.EqualFold(filepath.Ext(path), ".csv") {
 			return WriteCSV(to, rows)
 		}
 		_, err := io.WriteString(to, strings.Join(append(rows, ""), "\n"))
 		return err
 	})
+}
+
+// refused is the result of an item that started no run. It has no key, so it is tried again next time.
+func refused(cause error) entry {
+	return entry{Row: rowOf(&runsv1.Run{State: runsv1.State_STATE_FAILED, Error: runstate.Failure(runstate.InputError, "%s", status.Convert(cause).Message())})}
+}
+
+// rowOf is a Run with its steps' warnings in place of their outputs.
+func rowOf(run *runsv1.Run) jsontext.Value {
+	var warnings []string
+	for _, warning := range runstate.Warnings(run) {
+		warnings = append(warnings, exactjson.Quote(warning))
+	}
+	run.Steps = ""
+	whole, _ := apijson.Marshal(run) // only a time that is out of range fails
+	row := new(exactjson.Object)
+	for key, value := range exactjson.Members(string(whole)) {
+		if slices.Contains([]string{"id", "state", "output", "error", "usage", "cost"}, key) || key == "pending" && value != "[]" {
+			row.Add(key, value)
+		}
+	}
+	return jsontext.Value(row.Add("warnings", exactjson.Array(warnings)).String())
 }
 
 func named(item string, result entry) string {
@@ -55,88 +86,3 @@ func problemOf(row string) string {
 	}
 	return gjson.Get(row, "pending.0.message").Str
 }
-
-var runColumns = []string{"run.state", "run.error", "run.warnings", "run.id", "run.tokens", "run.usd"}
-
-// WriteCSV writes a column for each field of the rows' outputs. No cell is a formula.
-func WriteCSV(to io.Writer, rows []string) error {
-	columns, position := []string{"item"}, map[string]int{}
-	fields := make([]map[int]string, len(rows))
-	for i, row := range rows {
-		fields[i] = map[int]string{}
-		flatten("", answerOf(exactjson.Member(row, "output")), func(column, value string) {
-			if column = cmp.Or(column, "output"); column == "item" || slices.Contains(runColumns, column) {
-				column = "output." + column
-			}
-			if position[column] == 0 {
-				position[column], columns = len(columns), append(columns, column)
-			}
-			fields[i][position[column]] = cell(value)
-		})
-	}
-	// Without the mark, Excel reads UTF-8 as the local code page.
-	if _, err := io.WriteString(to, "\uFEFF"); err != nil {
-		return err
-	}
-	table := csv.NewWriter(to)
-	var record []string
-	for _, column := range slices.Concat(columns, runColumns) {
-		record = append(record, inert(column))
-	}
-	_ = table.Write(record) // Error reports it
-	for i, row := range rows {
-		record = append(record[:0], cell(exactjson.Member(row, "item")))
-		for column := 1; column < len(columns); column++ {
-			record = append(record, fields[i][column])
-		}
-		var warnings []string
-		for _, warning := range gjson.Get(row, "warnings").Array() {
-			warnings = append(warnings, warning.Str)
-		}
-		run := gjson.GetMany(row, "state", "id", "usage.totalTokens", "cost.usd", "cost.complete")
-		if !run[4].Bool() {
-			run[3].Raw = ""
-		}
-		state := strings.ToLower(strings.TrimPrefix(run[0].Str, "STATE_"))
-		_ = table.Write(append(record, state, inert(problemOf(row)), inert(strings.Join(warnings, "\n")), run[1].Str, run[2].Raw, run[3].Raw))
-	}
-	table.Flush()
-	return table.Error()
-}
-
-// answerOf takes the answer out of an agent step's output.
-func answerOf(output string) string {
-	if !runstate.IsAgentOutput(output) {
-		return output
-	}
-	return cmp.Or(exactjson.Member(output, "structured"), exactjson.Member(output, "content"))
-}
-
-func flatten(column, value string, visit func(column, value string)) {
-	if !exactjson.IsObject(value) && value != "" {
-		visit(column, value)
-	}
-	for key, member := range exactjson.Members(value) {
-		if key == "" || strings.Contains(key, ".") {
-			key = exactjson.Quote(key)
-		}
-		flatten(strings.TrimPrefix(column+"."+key, "."), member, visit)
-	}
-}
-
-func cell(value string) string {
-	switch exactjson.TypeOf(value) {
-	case "null":
-		return ""
-	case "number":
-		return value
-	default:
-		return inert(exactjson.Text(value))
-	}
-}
-
-// A spreadsheet that splits at semicolons or tabs finds the start of a cell after those too.
-var formulaStart = regexp.MustCompile(`(^|[;\t])([\s\p{Z}"]*[=+\-@＝＋－＠])|(\n|\r)(\s*=)`)
-
-// inert puts an apostrophe before whatever a spreadsheet would take for a formula.
-func inert(text string) string { return formulaStart.ReplaceAllString(text, "$1$3'$2$4") }

@@ -8,20 +8,24 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/fileref"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
 // LocalFile is a file on this machine, under the id that it has once it is stored.
-type LocalFile struct{ Path, ID string }
+type LocalFile struct {
+	Path, ID string
+	// Sum is the SHA-256 of its bytes.
+	Sum []byte
+}
 
 // Identify reads a file to find its id.
 func Identify(path string) (LocalFile, error) {
@@ -36,7 +40,7 @@ func Identify(path string) (LocalFile, error) {
 	} else if size > limits.File {
 		return LocalFile{}, fmt.Errorf("%s is larger than the limit of %d MiB", path, limits.File>>20)
 	}
-	return LocalFile{path, fileref.ID(nameOf(path), "", hash.Sum(nil))}, nil
+	return LocalFile{path, fileref.ID(nameOf(path), "", hash.Sum(nil)), hash.Sum(nil)}, nil
 }
 
 func nameOf(path string) string { return strings.ToValidUTF8(filepath.Base(path), "\uFFFD") }
@@ -113,22 +117,23 @@ func (d *Document) attach(flow *agentv1.Flow) error {
 	return Places{{Document: d}}.Explain(problems.Err())
 }
 
-var inputKey = regexp.MustCompile(`\binputs?\.([\pL\pN_-]+)`)
-
 // InputKeys returns the keys of its input that a flow reads as files, and all that it reads.
-// It goes by their look, so it serves only to pick a default.
-func InputKeys(flow *agentv1.Flow) (asFiles, all []string) {
-	add := func(to []string, text string) []string {
-		for _, match := range inputKey.FindAllStringSubmatch(text, -1) {
-			if !slices.Contains(to, match[1]) {
-				to = append(to, match[1])
-			}
-		}
-		return to
-	}
+func InputKeys(ctx context.Context, templates templatev1.TemplateServiceClient, flow *agentv1.Flow) (asFiles, all []string, err error) {
+	var sources []string
 	for _, field := range fileFields(flow) {
-		asFiles = add(asFiles, *field)
+		sources = append(sources, exactjson.Quote(*field))
 	}
-	whole, _ := apijson.MarshalSparse(flow) // it was read from JSON or from a server
-	return asFiles, add(nil, whole)
+	whole, err := apijson.MarshalSparse(flow)
+	if err != nil {
+		return nil, nil, err
+	}
+	request := &templatev1.CheckRequest{Templates: []*templatev1.Template{{Value: exactjson.Array(sources)}, {Value: whole}}}
+	for _, step := range flow.GetSteps() {
+		request.OtherNames = append(request.OtherNames, step.GetName())
+	}
+	checked, err := templates.Check(ctx, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	return checked.GetNeeds()[0].GetInputKeys(), checked.GetNeeds()[1].GetInputKeys(), nil
 }

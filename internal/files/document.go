@@ -105,7 +105,8 @@ func (d *Document) Decode(message proto.Message) error {
 }
 
 // line returns the line of a field, or of the nearest one around it that the file has.
-func (d *Document) line(field problem.Path) int {
+// In a block of text, within is a line of that, or else 0.
+func (d *Document) line(field problem.Path, within int) int {
 	var root yaml.Node // JSON is YAML too
 	if yaml.Unmarshal(d.text, &root) != nil || len(root.Content) == 0 {
 		return 1
@@ -121,6 +122,9 @@ func (d *Document) line(field problem.Path) int {
 		if _, inside := field.Within(path); inside {
 			node, at, line, i = child, path, label.Line, -1
 		}
+	}
+	if node.Style == yaml.LiteralStyle && within > 0 {
+		return node.Line + within
 	}
 	return line
 }

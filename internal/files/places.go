@@ -3,6 +3,8 @@ package files
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/agentstep/agentstep/internal/problem"
@@ -17,15 +19,21 @@ type Place struct {
 // Places is where the parts of one request came from. The last that fits a field counts.
 type Places []Place
 
+// A gRPC error carries a position only in its words.
+var templateLine = regexp.MustCompile(`\(at (\d+):\d+ of the template\)$`)
+
 // Describe returns a line for each problem, as file:line: field: message.
 func (places Places) Describe(problems problem.List) []string {
 	lines := make([]string, len(problems))
 	for i, p := range problems {
 		var file string
-		field := problem.Path(p.GetField())
+		field, within := problem.Path(p.GetField()), 0
+		if match := templateLine.FindStringSubmatch(p.GetMessage()); match != nil {
+			within, _ = strconv.Atoi(match[1])
+		}
 		for _, place := range places {
 			if rest, inside := problem.Path(p.GetField()).Within(place.At); inside {
-				file, field = fmt.Sprintf("%s:%d: ", place.Document.Name, place.Document.line(rest)), rest
+				file, field = fmt.Sprintf("%s:%d: ", place.Document.Name, place.Document.line(rest, within)), rest
 			}
 		}
 		if field != "" {

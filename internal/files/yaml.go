@@ -25,7 +25,7 @@ func yamlToJSON(text []byte) (string, error) {
 		if errors.Is(err, io.EOF) {
 			return found, nil
 		} else if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return "", explainSyntax(syntax)
+			return "", explainSyntax(syntax, text)
 		} else if err != nil {
 			return "", err
 		}
@@ -44,12 +44,18 @@ func yamlToJSON(text []byte) (string, error) {
 	}
 }
 
-func explainSyntax(syntax *yaml.LoadError) error {
+var oddSpace = regexp.MustCompile(`(?m)(^[ -]*|:)[^\P{Zs} ]`)
+
+func explainSyntax(syntax *yaml.LoadError, text []byte) error {
 	message := "not valid YAML: " + syntax.Message
 	if line := syntax.ContextMark.Line; line > 0 && line != syntax.Mark.Line {
 		message += fmt.Sprintf(" (%s from line %d)", syntax.ContextMsg, line)
 	}
-	switch {
+	switch at := oddSpace.FindIndex(text); {
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
+		message += "; remove the ``` lines around it"
+	case at != nil:
+		message += fmt.Sprintf("; line %d has a no-break or other special space where YAML needs a plain one", 1+bytes.Count(text[:at[1]], []byte("\n")))
 	case strings.Contains(syntax.Message, "cannot start any token"):
 		message += "; indent with spaces, not tabs, and quote a value that starts with a symbol"
 	case strings.Contains(syntax.Message, "did not find expected"), strings.Contains(syntax.Message, "mapping values"), strings.Contains(syntax.Message, "anchor"):

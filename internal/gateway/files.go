@@ -8,6 +8,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +25,9 @@ import (
 
 // largestForm bounds a multipart request: one file at the limit, and the rest of a request.
 const largestForm = limits.File + limits.Value
+
+// jsonFields are keys of a request, even where a form gives them as files.
+var jsonFields = []string{"input", "step", "steps", "flow"}
 
 type fileRoutes struct{ files toolsv1.FilesServiceClient }
 
@@ -80,7 +84,7 @@ func (f fileRoutes) eachPart(r *http.Request, visit func(name string, text []byt
 		switch {
 		case count == 100:
 			err = errors.New("a form has at most 100 fields")
-		case part.FileName() != "":
+		case part.FileName() != "" && (r.URL.Path == "/v1/files" || !slices.Contains(jsonFields, part.FormName())):
 			stored, err = f.store(r, part.FileName(), part.Header.Get("Content-Type"), part)
 		default:
 			text, err = plaintext.Read(part)
@@ -103,7 +107,9 @@ func (f fileRoutes) withForms(next http.Handler) http.Handler {
 		limitBody(largestForm, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var request, files exactjson.Object
 			err := f.eachPart(r, func(name string, text []byte, stored *toolsv1.File) error {
-				if stored != nil {
+				if stored != nil && exactjson.Member(files.String(), name) != "" {
+					return problem.At(problem.Path("").Key(name), "a field takes one file; store several with POST /v1/files, and put their ids in a list in input")
+				} else if stored != nil {
 					files.AddText(name, stored.GetId())
 				} else if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 					request.AddText(name, string(text))

@@ -17,7 +17,10 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
-const dialTimeout = 30 * time.Second
+const (
+	dialTimeout   = 30 * time.Second
+	mostRedirects = 5
+)
 
 // NewTransport returns a transport that keeps enough idle connections for many runs on
 // one host, where the standard one keeps two.
@@ -34,7 +37,7 @@ func NewTransport() *http.Transport {
 
 // SameOrigin is a redirect policy under which credentials never reach another host.
 func SameOrigin(next *http.Request, via []*http.Request) error {
-	if first := via[0].URL; len(via) > 5 || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
+	if first := via[0].URL; len(via) > mostRedirects || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -60,16 +63,36 @@ func ReadBody(response *http.Response) ([]byte, error) {
 	return body, err
 }
 
-// ParseBaseURL checks a base URL. Its error leaves the URL out, as it may hold a password.
+// Anonymously is a redirect policy that goes to another origin, but takes no header there.
+// Go would keep all but a few, and add the last URL as the Referer.
+func Anonymously(next *http.Request, via []*http.Request) error {
+	if len(via) > mostRedirects {
+		return errors.New("it redirects too often")
+	}
+	if SameOrigin(next, via) != nil {
+		next.Header = http.Header{"User-Agent": {"agentstep"}}
+	}
+	next.Header.Del("Referer")
+	return nil
+}
+
+// CheckURL checks a URL. Its error leaves the URL out, as it may hold a password.
+func CheckURL(text string) error {
+	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
+		return errors.New("not a URL that starts with http:// or https://")
+	}
+	return nil
+}
+
+// ParseBaseURL is CheckURL for a URL that paths are appended to.
 func ParseBaseURL(text string) (*url.URL, error) {
-	base, err := url.Parse(text)
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "" {
-		return nil, errors.New("not a URL that starts with http:// or https://")
+	if err := CheckURL(text); err != nil {
+		return nil, err
 	}
 	if strings.ContainsAny(text, "?#") {
 		return nil, errors.New("a base URL has no query or fragment")
 	}
-	return base, nil
+	return url.Parse(text)
 }
 
 // CheckHeaders returns the problems of configured headers, without their values.

@@ -30,9 +30,11 @@ func Read(from io.Reader) ([]byte, error) {
 		return nil, err
 	case len(text) > limits.Value:
 		return nil, fmt.Errorf("larger than the limit of %d MiB", limits.Value>>20)
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+	case !utf8.Valid(text):
 		return nil, ErrNotText
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, fmt.Errorf("it holds a NUL byte, so it is %w without one", ErrNotText)
 	default:
-		return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+		return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 	}
 }

@@ -144,12 +144,8 @@ func From(err error) List {
 		return list
 	}
 	var list List
-	for _, detail := range status.Convert(err).Details() {
-		if bad, ok := detail.(*errdetails.BadRequest); ok {
-			for _, violation := range bad.GetFieldViolations() {
-				list.Add(Path(violation.GetField()), "%s", violation.GetDescription())
-			}
-		}
+	for _, violation := range detail[*errdetails.BadRequest](err).GetFieldViolations() {
+		list.Add(Path(violation.GetField()), "%s", violation.GetDescription())
 	}
 	return list
 }
@@ -159,14 +155,24 @@ func Status(code codes.Code, reason, format string, args ...any) error {
 	return newStatus(code, reason, Shorten(fmt.Sprintf(format, args...), 1000)).Err()
 }
 
+// AboutRun is Status for an error that concerns another run, which RunOf then names.
+func AboutRun(id string, code codes.Code, reason, format string, args ...any) error {
+	return newStatus(code, reason, Shorten(fmt.Sprintf(format, args...), 1000), &errdetails.ResourceInfo{ResourceType: "run", ResourceName: id}).Err()
+}
+
+// RunOf returns the run that AboutRun gave an error, or "".
+func RunOf(err error) string { return detail[*errdetails.ResourceInfo](err).GetResourceName() }
+
 // Reason returns the reason that Status gave an error, or "".
-func Reason(err error) string {
-	for _, detail := range status.Convert(err).Details() {
-		if info, ok := detail.(*errdetails.ErrorInfo); ok {
-			return info.GetReason()
+func Reason(err error) string { return detail[*errdetails.ErrorInfo](err).GetReason() }
+
+func detail[D any](err error) (none D) {
+	for _, candidate := range status.Convert(err).Details() {
+		if found, ok := candidate.(D); ok {
+			return found
 		}
 	}
-	return ""
+	return none
 }
 
 func newStatus(code codes.Code, reason, message string, details ...protoadapt.MessageV1) *status.Status {

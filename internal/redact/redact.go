@@ -31,6 +31,9 @@ const (
 	shortestUnnamed    = 8
 )
 
+// IsCredentialName reports whether a name says that its value is a credential.
+func IsCredentialName(name string) bool { return credentialName.MatchString(name) }
+
 // Redactor knows the credentials of one connection or provider.
 type Redactor struct{ forms []string }
 
@@ -44,7 +47,7 @@ func New(baseURL string, settings ...map[string]string) *Redactor {
 		}
 		for segment := range strings.SplitSeq(base.Path, "/") {
 			// Webhook URLs carry their key in the path.
-			if len(segment) >= 20 && strings.ContainsAny(segment, "0123456789") && !uuid.MatchString(segment) {
+			if len(segment) >= 20 && strings.ContainsAny(segment, "0123456789") && !anyUUID.MatchString(segment) {
 				r.add(segment, 0)
 			}
 		}
@@ -64,7 +67,7 @@ func New(baseURL string, settings ...map[string]string) *Redactor {
 }
 
 var (
-	uuid = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	anyUUID = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 	// The token of "Bearer x", and each value of "a=x; b=y".
 	innerSecret = regexp.MustCompile(`^\w+ +(\S+)$|[\w-]+="?([^\s;,"=]{8,}=*)`)
 )
@@ -109,6 +112,18 @@ func (r *Redactor) Text(text string) string {
 		}
 	}
 	return text
+}
+
+// JSON is Text for clean JSON, in which no escape hides a credential. Its result is clean too.
+func (r *Redactor) JSON(value string) string {
+	redacted := r.Text(value)
+	if redacted == value {
+		return value
+	}
+	if clean, err := exactjson.Clean(redacted); err == nil {
+		return clean
+	}
+	return exactjson.Quote(redacted) // the credential was a bare number
 }
 
 var number = regexp.MustCompile(`\d+(\.\d+)?`)

@@ -3,6 +3,7 @@
 package runstate
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -83,15 +84,22 @@ func (o *Outputs) Run(summary *runsv1.Run) *runsv1.Run {
 	return run
 }
 
-// IsAgentOutput tells an agent step's output from other values.
-func IsAgentOutput(output string) bool {
+func isAgentOutput(output string) bool {
 	return strings.HasPrefix(exactjson.Member(output, "agentId"), `"agent_`) && exactjson.Member(output, "toolsCalled") != ""
+}
+
+// Answer takes the answer out of an agent step's output, and returns any other as it is.
+func Answer(output string) string {
+	if !isAgentOutput(output) {
+		return output
+	}
+	return cmp.Or(exactjson.Member(output, "structured"), exactjson.Member(output, "content"))
 }
 
 // Warnings returns those of a run's agent steps, which its output may leave out.
 func Warnings(run *runsv1.Run) (warnings []string) {
 	for step, output := range exactjson.Members(run.GetSteps()) {
-		if IsAgentOutput(output) {
+		if isAgentOutput(output) {
 			for _, warning := range exactjson.Items(exactjson.Member(output, "warnings")) {
 				warnings = append(warnings, fmt.Sprintf("step %q: %s", step, exactjson.Text(warning)))
 			}

@@ -80,6 +80,15 @@ func Closed(properties *exactjson.Object, required []string) string {
 	return fmt.Sprintf(`{"type":"object","properties":%s,"required":%s,"additionalProperties":false}`, properties, exactjson.Array(quoted))
 }
 
+// OfParams returns the schema of an object with these keys, of any type, and no others.
+func OfParams(params []string) string {
+	var properties exactjson.Object
+	for _, param := range params {
+		properties.Add(param, "{}")
+	}
+	return Closed(&properties, params)
+}
+
 // CompileOutput compiles an output schema in any form that authors may give it: an object,
 // a field list, or a string that holds either.
 func CompileOutput(value string) (*Schema, problem.List) {

@@ -40,7 +40,12 @@ func infer(at problem.Path, values []string, guesses *problem.List) string {
 			for _, list := range seen {
 				items = append(items, exactjson.Items(list)...)
 			}
-			branches[i] = `{"type":"array","items":` + infer(at.Index(0), items, guesses) + `}`
+			// A field list has lists of numbers, but none of whole numbers.
+			item := infer(at.Index(0), items, guesses)
+			if item == `{"type":"integer"}` {
+				item = `{"type":"number"}`
+			}
+			branches[i] = `{"type":"array","items":` + item + `}`
 		case kind == "number" && !slices.ContainsFunc(seen, func(n string) bool { return strings.ContainsAny(n, ".eE") }):
 			branches[i] = `{"type":"integer"}`
 		default:

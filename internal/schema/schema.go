@@ -40,6 +40,20 @@ func Compile(text string) (*Schema, problem.List) {
 	if problems = mistakes(text); problems != nil {
 		return nil, problems
 	}
+	return compileAsItIs(text)
+}
+
+// CompileForeign compiles a schema that no user of ours wrote or can mend, so it looks for no
+// mistakes. It returns nil if the schema cannot be used.
+func CompileForeign(text string) *Schema {
+	if len(text) > limits.Schema || strings.Count(text, "{") > limits.Subschemas {
+		return nil
+	}
+	s, _ := compileAsItIs(text)
+	return s
+}
+
+func compileAsItIs(text string) (_ *Schema, problems problem.List) {
 	text = withNullable(text)
 	compiled, err := compile(text)
 	if err == nil {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -96,19 +98,27 @@ func (e *edit) entries() *toolsv1.PutEntriesRequest {
 	return entries
 }
 
+// sealAll gives a version only to a role that declares its own. Those come first, in order.
 func sealAll(request *agentv1.ApplyRequest) (definitions []*runsv1.Definition, err error) {
-	add := func(name string, message proto.Message) {
+	add := func(name string, version int32, message proto.Message) {
 		sealed, sealErr := plan.Seal(name, message)
-		definitions, err = append(definitions, sealed), errors.Join(err, sealErr)
+		sealed.Version, definitions, err = version, append(definitions, sealed), errors.Join(err, sealErr)
 	}
+	for key, role := range request.GetRoles() {
+		name, version, splitErr := plan.SplitVersion(key)
+		if splitErr != nil {
+			return nil, problem.At(problem.Path("roles").Key(key), "%v", splitErr)
+		}
+		add(name, version, role)
+	}
+	slices.SortFunc(definitions, func(a, b *runsv1.Definition) int {
+		return cmp.Compare(cmp.Or(a.GetVersion(), math.MaxInt32), cmp.Or(b.GetVersion(), math.MaxInt32))
+	})
 	for name, provider := range request.GetProviders() {
-		add(name, provider)
-	}
-	for name, role := range request.GetRoles() {
-		add(name, role)
+		add(name, 0, provider)
 	}
 	for _, flow := range request.GetFlows() {
-		add(flow.GetName(), flow)
+		add(flow.GetName(), 0, flow)
 	}
 	for role, provider := range request.GetModels() {
 		definitions = append(definitions, &runsv1.Definition{Kind: plan.ModelRoleKind, Name: role, Body: []byte(provider)})
@@ -127,16 +137,33 @@ func (e *edit) merge(stored *runsv1.ListDefinitionsResponse) (after []*runsv1.De
 	}
 	after = slices.Clone(stored.GetDefinitions())
 	for _, d := range e.writes {
-		old := latest[keyOf(d)]
-		if given[keyOf(d)], d.Version = true, old.GetVersion(); old != nil && bytes.Equal(old.GetBody(), d.GetBody()) {
+		key, old := keyOf(d), latest[keyOf(d)]
+		given[key] = true
+		switch version := d.GetVersion(); {
+		case version != 0:
+		case old != nil && (len(old.GetBody()) == 0 || bytes.Equal(old.GetBody(), d.GetBody())):
+			d.Version = old.GetVersion()
+		default:
+			d.Version = old.GetVersion() + 1
+		}
+		if i := slices.IndexFunc(after, func(other *runsv1.Definition) bool {
+			return keyOf(other) == key && other.GetVersion() == d.GetVersion()
+		}); i >= 0 {
+			if !bytes.Equal(after[i].GetBody(), d.GetBody()) {
+				return nil, problem.At(problem.Path("roles").Key(fmt.Sprint(key.name, "@", d.GetVersion())),
+					"this version is stored with another text, and a version never changes; the next free one is %d", old.GetVersion()+1)
+			}
 			continue
 		}
-		change := &commonv1.Change{Kind: d.GetKind(), Name: d.GetName(), Action: commonv1.Change_ACTION_CREATE, Version: d.GetVersion() + 1}
+		change := &commonv1.Change{Kind: d.GetKind(), Name: d.GetName(), Action: commonv1.Change_ACTION_CREATE, Version: d.GetVersion()}
 		if len(old.GetBody()) > 0 {
 			change.Action, change.Fields = commonv1.Change_ACTION_UPDATE, differences(old, d)
 		}
-		d.Version, after, e.changes = change.GetVersion(), append(after, d), append(e.changes, change)
+		if after, e.changes = append(after, d), append(e.changes, change); len(old.GetBody()) == 0 || d.GetVersion() > old.GetVersion() {
+			latest[key] = d
+		}
 	}
+	slices.SortStableFunc(after, func(a, b *runsv1.Definition) int { return cmp.Compare(a.GetVersion(), b.GetVersion()) })
 	removed := map[definitionKey]bool{}
 	for key, d := range latest {
 		dropped := e.request.GetSource() != "" && d.GetSource() == e.request.GetSource() && !given[key]
@@ -175,7 +202,7 @@ func (e *edit) addChanges(more []*commonv1.Change) {
 		}
 		e.changes = append(e.changes, change)
 	}
-	slices.SortFunc(e.changes, func(a, b *commonv1.Change) int {
+	slices.SortStableFunc(e.changes, func(a, b *commonv1.Change) int {
 		return cmp.Or(strings.Compare(a.GetKind(), b.GetKind()), strings.Compare(a.GetName(), b.GetName()))
 	})
 }

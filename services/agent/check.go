@@ -29,8 +29,9 @@ func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.De
 	}
 	merged.AssumeVersions, e.warnings = e.request.GetAssumeVersions(), unexpanded(e.request)
 	problems := checkProviders(e.request.GetProviders(), merged)
-	for _, name := range slices.Sorted(maps.Keys(e.request.GetRoles())) {
-		role, at := e.request.GetRoles()[name], problem.Path("roles").Key(name)
+	for _, key := range slices.Sorted(maps.Keys(e.request.GetRoles())) {
+		name, _, _ := strings.Cut(key, "@")
+		role, at := e.request.GetRoles()[key], problem.Path("roles").Key(key)
 		if err := cmp.Or(plan.CheckName(plan.RoleKind, name), sameName(name, role.GetName())); err != nil {
 			problems.Add(at, "%v", err)
 		}
@@ -168,7 +169,7 @@ func unexpanded(request *agentv1.ApplyRequest) (warnings problem.List) {
 	look := func(at problem.Path, values map[string]string) {
 		for key, value := range values {
 			if variable.MatchString(value) {
-				warnings.Add(at.Key(key), "this looks like a variable, but is sent as it is; only ${NAME} in a config file is replaced")
+				warnings.Add(at.Key(key), "this looks like a variable; only ${NAME} in a config file is replaced")
 			}
 		}
 	}

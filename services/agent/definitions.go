@@ -32,6 +32,9 @@ func (s *definitionsServer) CreateFlow(ctx context.Context, flow *agentv1.Flow) 
 }
 
 func (s *definitionsServer) CreateRole(ctx context.Context, role *agentv1.Role) (*agentv1.Role, error) {
+	if err := plan.CheckName(plan.RoleKind, role.GetName()); err != nil {
+		return nil, problem.At("name", "%v", err)
+	}
 	return create(ctx, s, role, problem.Path("roles").Key(role.GetName()), &agentv1.ApplyRequest{Roles: map[string]*agentv1.Role{role.GetName(): role}})
 }
 
@@ -101,6 +104,10 @@ func opened[M definition](d *runsv1.Definition, err error) (result M, _ error) {
 func create[M definition](ctx context.Context, s *definitionsServer, given M, at problem.Path, request *agentv1.ApplyRequest) (M, error) {
 	if given.GetName() == "" {
 		return opened[M](nil, problem.At("name", "value is required"))
+	}
+	// This method has no warnings to give.
+	if variables := unexpanded(request); variables != nil {
+		return opened[M](nil, relocate(variables, at, ""))
 	}
 	e := &edit{request: request}
 	if err := s.apply(ctx, e); err != nil {

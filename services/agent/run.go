@@ -25,18 +25,23 @@ import (
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
-// inlineStepName is what RunAgent's step is called in its Run.
-const inlineStepName = "agent"
-
 func (s *agentServer) RunAgent(ctx context.Context, request *agentv1.RunAgentRequest) (*runsv1.Run, error) {
-	step := &agentv1.Step{Name: inlineStepName, Kind: &agentv1.Step_Agent{Agent: request.GetStep()}}
+	return s.startAgent(ctx, request, false)
+}
+
+func (s *agentServer) StartAgent(ctx context.Context, request *agentv1.RunAgentRequest) (*runsv1.Run, error) {
+	return s.startAgent(ctx, request, true)
+}
+
+func (s *Service) startAgent(ctx context.Context, request *agentv1.RunAgentRequest, detach bool) (*runsv1.Run, error) {
+	step := &agentv1.Step{Name: cmp.Or(request.GetName(), "agent"), Kind: &agentv1.Step_Agent{Agent: request.GetStep()}}
 	outer := &exactjson.Node{JSON: request.GetSteps()}
 	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}}, outer.Keys()...)
 	started := &runsv1.RunStarted{Input: request.GetInput(), Steps: request.GetSteps(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
 	if err == nil {
 		err = s.complete(ctx, started, p, request.GetFiles())
 	}
-	return s.start(ctx, request, relocate(err, "steps[0].agent", "step"), engine.Request{Plan: p, Started: started})
+	return s.start(ctx, request, relocate(relocate(err, "steps[0].agent", "step"), "steps[0]", ""), engine.Request{Plan: p, Started: started, Detach: detach})
 }
 
 func (s *agentServer) RunFlow(ctx context.Context, request *agentv1.RunFlowRequest) (*runsv1.Run, error) {
@@ -61,6 +66,7 @@ func (s *Service) complete(ctx context.Context, started *runsv1.RunStarted, p *p
 	started.Flow, started.FlowVersion, started.Roles, started.Input = p.Name, p.Version, p.Roles, cmp.Or(started.GetInput(), "{}")
 	if len(files) > 0 {
 		given, input := &exactjson.Node{JSON: started.GetInput()}, new(exactjson.Object).AddAll(started.GetInput())
+		passed, whole := p.Passes()
 		for _, key := range slices.Sorted(maps.Keys(files)) {
 			at := problem.Path("files").Key(key)
 			switch _, err := s.files.GetFile(ctx, &toolsv1.GetFileRequest{Id: files[key]}); {
@@ -70,7 +76,10 @@ func (s *Service) complete(ctx context.Context, started *runsv1.RunStarted, p *p
 				return err
 			case !exactjson.IsObject(given.JSON) || given.At(key) != nil:
 				return problem.At(at, "the input must be an object that does not have %q yet", key)
-			case !p.Passes(key):
+			case whole || slices.Contains(passed, key):
+			case problem.Nearest(key, passed) != "":
+				return problem.At(at, "no step reads this file%s", problem.Hint(key, passed))
+			default:
 				return problem.At(at, `no step reads this file; attach it with documents: [{file: "{{%s}}"}]`, problem.Path("input").Key(key))
 			}
 			input.AddText(key, files[key])
@@ -162,7 +171,7 @@ func (s *Service) start(ctx context.Context, body proto.Message, invalid error, 
 
 func (s *Service) repeat(ctx context.Context, request engine.Request, earlier *runsv1.EarlierRequest) (*runsv1.Run, error) {
 	if !bytes.Equal(earlier.GetRequestDigest(), request.Digest) {
-		return nil, problem.Status(codes.AlreadyExists, "REQUEST_ID_REUSED",
+		return nil, problem.AboutRun(earlier.GetRunId(), codes.AlreadyExists, "REQUEST_ID_REUSED",
 			"the requestId %q was used for a different request, by run %s", request.Started.GetRequestId(), earlier.GetRunId())
 	}
 	// The first request may have died with its process, and no server may be there to go on.

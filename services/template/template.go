@@ -3,6 +3,7 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -87,7 +88,11 @@ func (*Service) SchemaToFields(_ context.Context, request *templatev1.SchemaToFi
 
 // InferSchema writes a schema for an example.
 func (*Service) InferSchema(_ context.Context, request *templatev1.InferSchemaRequest) (*templatev1.InferSchemaResponse, error) {
-	text, warnings := schema.Infer(request.GetExample())
+	example, err := exactjson.Clean(exactjson.Text(request.GetExample()))
+	if err != nil || !exactjson.IsObject(example) {
+		return nil, problem.At("example", "%v", cmp.Or(err, errors.New("an answer is an object, so its example must be one")))
+	}
+	text, warnings := schema.Infer(example)
 	_, problems := schema.CompileObject(text)
 	return &templatev1.InferSchemaResponse{Schema: text, Warnings: warnings}, problems.Under("example").Err()
 }

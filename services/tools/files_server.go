@@ -18,10 +18,9 @@ import (
 	"github.com/agentstep/agentstep/internal/plaintext"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/services/tools/internal/filestore"
 	"github.com/agentstep/agentstep/services/tools/internal/pdftext"
 )
-
-const defaultLinkSeconds = 900
 
 type filesServer struct {
 	toolsv1.UnimplementedFilesServiceServer
@@ -67,6 +66,18 @@ func (s *filesServer) GetFile(ctx context.Context, request *toolsv1.GetFileReque
 	return s.files.Get(ctx, tenant.Default, request.GetId())
 }
 
+func (s *filesServer) ListFiles(ctx context.Context, request *toolsv1.ListFilesRequest) (*toolsv1.ListFilesResponse, error) {
+	const page = 1000
+	if token := request.GetPageToken(); token != "" && !fileref.IsID(token) {
+		return nil, problem.At("pageToken", "not a token that this method returned")
+	}
+	files, err := s.files.List(ctx, tenant.Default, request.GetPageToken(), page+1)
+	if len(files) > page {
+		return &toolsv1.ListFilesResponse{Files: files[:page], NextPageToken: files[page-1].GetId()}, err
+	}
+	return &toolsv1.ListFilesResponse{Files: files}, err
+}
+
 func (s *filesServer) DownloadFile(request *toolsv1.DownloadFileRequest, stream toolsv1.FilesService_DownloadFileServer) error {
 	ctx, find, by := stream.Context(), s.files.Get, request.GetId()
 	if request.GetLink() != "" {
@@ -89,11 +100,8 @@ func (s *filesServer) GetFileText(ctx context.Context, request *toolsv1.GetFileT
 	if err != nil {
 		return nil, err
 	}
-	content := make([]byte, 0, file.GetSize())
-	if err := s.files.Read(ctx, tenant.Default, file, func(chunk []byte) error {
-		content = append(content, chunk...)
-		return nil
-	}); err != nil {
+	content, err := s.files.ReadAll(ctx, tenant.Default, file)
+	if err != nil {
 		return nil, err
 	}
 	noText := func(cause error) error {
@@ -102,7 +110,8 @@ func (s *filesServer) GetFileText(ctx context.Context, request *toolsv1.GetFileT
 	if file.GetMimeType() != fileref.PDF {
 		text, err := plaintext.Read(bytes.NewReader(content))
 		if errors.Is(err, plaintext.ErrNotText) && !strings.HasPrefix(file.GetMimeType(), "text/") {
-			err = errors.New("a document is a PDF, a PNG, JPEG, GIF or WebP image, or UTF-8 text")
+			return nil, problem.Status(codes.FailedPrecondition, "NO_TEXT",
+				"%q is %s; a document is a PDF, a PNG, JPEG, GIF or WebP image, or UTF-8 text", file.GetName(), file.GetMimeType())
 		}
 		if err != nil {
 			return nil, noText(err)
@@ -113,7 +122,7 @@ func (s *filesServer) GetFileText(ctx context.Context, request *toolsv1.GetFileT
 	if errors.As(err, new(pdftext.UnreadableError)) {
 		return nil, noText(err)
 	}
-	text := &toolsv1.FileText{Text: layer.Text, Warning: "its layout, drawings and comments are left out"}
+	text := &toolsv1.FileText{Text: layer.Text, Warning: "its drawings and comments are left out"}
 	if layer.WithImages != nil {
 		text.Warning += ", and so are the images on pages " + problem.Shorten(fmt.Sprint(layer.WithImages), 100)
 	}
@@ -124,7 +133,7 @@ func (s *filesServer) SignFile(ctx context.Context, request *toolsv1.SignFileReq
 	if _, err := s.files.Get(ctx, tenant.Default, request.GetId()); err != nil {
 		return nil, err
 	}
-	until := time.Unix(time.Now().Unix()+1+int64(cmp.Or(request.GetTtlSeconds(), defaultLinkSeconds)), 0)
+	until := time.Unix(time.Now().Unix()+1+int64(cmp.Or(request.GetTtlSeconds(), int32(filestore.LinkLife/time.Second))), 0)
 	return &toolsv1.FileLink{Url: s.files.Sign(tenant.Default, request.GetId(), until), ExpireTime: timestamppb.New(until)}, nil
 }
 

@@ -22,12 +22,17 @@ import (
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/sqlitedb"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/tools/internal/blob"
+	"github.com/agentstep/agentstep/services/tools/internal/catalog"
 	"github.com/agentstep/agentstep/services/tools/internal/database"
+	"github.com/agentstep/agentstep/services/tools/internal/datatable"
 	"github.com/agentstep/agentstep/services/tools/internal/filestore"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
+	"github.com/agentstep/agentstep/services/tools/internal/mcpcall"
 	"github.com/agentstep/agentstep/services/tools/internal/pdftext"
 	"github.com/agentstep/agentstep/services/tools/internal/vault"
+	"github.com/agentstep/agentstep/services/tools/internal/workspace"
 )
 
 // Config configures the service.
@@ -42,6 +47,26 @@ type Config struct {
 	// AllowedAddresses may be fetched from although they are not public. Whoever supplies a
 	// run's data can then reach them. Default none.
 	AllowedAddresses []netip.Prefix
+	// Command returns the stdio MCP server that the operator's config file gives for a
+	// connection. No command comes from anywhere else. Default: there are none.
+	Command func(connection string) (Command, error)
+}
+
+// Command is a program to start, with its folder and its whole environment.
+type Command = mcpcall.Command
+
+// RotateKey encrypts a data folder's credentials anew, while no service has it open. Without
+// a new key, it makes one and keeps it in the folder.
+func RotateKey(ctx context.Context, config Config, newKey []byte) error {
+	db, err := database.Open(ctx, config.DataDir)
+	if err != nil {
+		return err
+	}
+	v, err := vault.Open(ctx, db, config.DataDir, config.SecretKey)
+	if err == nil {
+		err = v.Rotate(ctx, config.DataDir, newKey)
+	}
+	return errors.Join(err, db.Close())
 }
 
 // ParseSecretKey reads a key of 64 hex digits.
@@ -53,7 +78,7 @@ type Service struct {
 	vault   *vault.Vault
 	files   *filestore.Store
 	pdfs    *pdftext.Reader
-	caller  *httpcall.Caller
+	shared  *catalog.Shared
 	current atomic.Pointer[contents]
 	putting sync.Mutex
 }
@@ -64,7 +89,7 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{db: db, caller: httpcall.NewCaller(), pdfs: pdftext.NewReader(filepath.Join(config.DataDir, "cache"))}
+	s := &Service{db: db, pdfs: pdftext.NewReader(filepath.Join(config.DataDir, "cache"))}
 	if err := s.load(ctx, config); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -75,23 +100,25 @@ func (s *Service) load(ctx context.Context, config Config) (err error) {
 	if s.vault, err = vault.Open(ctx, s.db, config.DataDir, config.SecretKey); err != nil {
 		return err
 	}
-	entries, err := s.vault.Load(ctx, tenant.Default)
-	if err != nil {
-		return err
-	}
-	stored, err := decode(entries)
-	if err != nil {
-		return err
-	}
-	s.current.Store(stored)
+	guard := outbound.Guard{Allowed: config.AllowedAddresses}
 	blobs, err := blob.Open(cmp.Or(config.Blobs, filepath.Join(config.DataDir, "files")))
 	if err != nil {
 		return err
 	}
-	s.files, err = filestore.New(filestore.Config{
-		DB: s.db, Blobs: blobs, Spool: filepath.Join(config.DataDir, "uploads"),
-		LinkKey: s.vault.LinkKey, Guard: outbound.Guard{Allowed: config.AllowedAddresses},
+	s.files = filestore.New(filestore.Config{
+		DB: s.db, Blobs: blobs, Spool: config.DataDir,
+		LinkKey: s.vault.LinkKey, Guard: guard,
 	})
+	s.shared = &catalog.Shared{Caller: httpcall.NewCaller(outbound.NewTransport), Files: s.files, Command: config.Command, Guarded: httpcall.NewCaller(guard.Transport)}
+	s.shared.BuiltIn = workspace.Tools(s.db, s.files)
+	maps.Copy(s.shared.BuiltIn, datatable.Tools(s.db))
+	s.shared.BuiltIn[toolname.HTTPRequest] = s.shared.Guarded.AnyRequest()
+	entries, err := s.vault.Load(ctx, tenant.Default)
+	if err != nil {
+		return err
+	}
+	stored, err := s.decode(entries, nil)
+	s.current.Store(stored)
 	return err
 }
 
@@ -108,7 +135,8 @@ func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
 
 // Close closes the database.
 func (s *Service) Close() error {
-	s.caller.Close()
+	s.current.Load().catalog.Retire(nil)
+	s.shared.Close()
 	s.files.Close()
 	return s.db.Close()
 }
@@ -142,9 +170,9 @@ func (s *toolsServer) MapConnections(_ context.Context, request *toolsv1.MapConn
 }
 
 func (s *toolsServer) CallTool(ctx context.Context, request *toolsv1.CallToolRequest) (*toolsv1.CallToolResponse, error) {
-	call, err := s.current.Load().catalog.Prepare(request)
-	if err != nil {
-		return httpcall.Failed("%v", err), nil
-	}
-	return s.caller.Do(ctx, call), nil
+	return s.current.Load().catalog.Call(ctx, request), nil
+}
+
+func (s *toolsServer) DiscoverTools(ctx context.Context, request *toolsv1.DiscoverToolsRequest) (*toolsv1.DiscoverToolsResponse, error) {
+	return s.current.Load().catalog.Discover(ctx, request), nil
 }

@@ -35,14 +35,15 @@ type contents struct {
 	providers   map[string]*toolsv1.ProviderCredential
 }
 
-func decode(entries map[vault.Key]vault.Entry) (*contents, error) {
+// decode keeps the sessions and tokens of the connections that an earlier catalog has unchanged.
+func (s *Service) decode(entries map[vault.Key]vault.Entry, earlier *catalog.Catalog) (*contents, error) {
 	tools, toolsErr := decodeKind[toolsv1.Tool](entries, toolKind)
 	connections, connectionsErr := decodeKind[toolsv1.Connection](entries, connectionKind)
 	providers, providersErr := decodeKind[toolsv1.ProviderCredential](entries, providerKind)
 	if err := errors.Join(toolsErr, connectionsErr, providersErr); err != nil {
 		return nil, err
 	}
-	checked, err := catalog.New(tools, connections)
+	checked, err := catalog.New(s.shared, tools, connections, earlier)
 	return &contents{entries, checked, tools, connections, providers}, err
 }
 
@@ -84,7 +85,8 @@ func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntrie
 	before, source := s.current.Load(), request.GetSource()
 	entries := maps.Clone(before.entries)
 	maps.DeleteFunc(entries, func(key vault.Key, entry vault.Entry) bool {
-		return source != "" && entry.Source == source || key.Kind == providerKind && slices.Contains(request.GetRemovedProviders(), key.Name)
+		removed := map[string][]string{providerKind: request.GetRemovedProviders(), connectionKind: request.GetRemovedConnections()}
+		return source != "" && entry.Source == source || slices.Contains(removed[key.Kind], key.Name)
 	})
 	if err := errors.Join(
 		encodeKind(entries, toolKind, source, request.GetTools()),
@@ -93,7 +95,11 @@ func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntrie
 	); err != nil {
 		return nil, err
 	}
-	after, err := decode(entries)
+	after, err := s.decode(entries, before.catalog)
+	if err != nil {
+		return nil, err
+	}
+	preview, err := after.catalog.Inspect(before.catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -103,8 +109,9 @@ func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntrie
 			return nil, err
 		}
 		s.current.Store(after)
+		before.catalog.Retire(after.catalog)
 	}
-	return &toolsv1.PutEntriesResponse{Catalog: after.catalog.Public, Changes: slices.Concat(
+	return &toolsv1.PutEntriesResponse{Catalog: preview, Changes: slices.Concat(
 		changes(toolKind, before.tools, after.tools),
 		changes(connectionKind, before.connections, after.connections),
 		changes(providerKind, before.providers, after.providers),

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,7 @@ func TestABatchGoesOnWhereItWasKilled(t *testing.T) {
 	p, w := newProject(t)
 	p.write("read.yaml", readFlow)
 	for _, name := range []string{"a.txt", "b.txt", "c.txt", "sub/é.txt", ".DS_Store"} {
-		p.write("in/"+name, "the same text")
+		p.write("in/"+name, "text of "+name)
 	}
 	p.write("in/empty.pdf", "")
 	held := newGate()
@@ -66,10 +67,19 @@ func TestABatchGoesOnWhereItWasKilled(t *testing.T) {
 		"empty.pdf,,,failed,.*is empty.*\nsub/é.txt,É,1250.10,.*\n$", p.read("in/out.csv"))
 
 	require.NoError(t, errors.Join(os.Remove(filepath.Join(p.dir, "in/empty.pdf")), os.Remove(filepath.Join(p.dir, "in/c.txt"))))
+	require.NoError(t, os.Rename(filepath.Join(p.dir, "in/sub/é.txt"), filepath.Join(p.dir, "in/renamed.txt")))
 	p.write("in/a.txt", "corrected")
 	w.model.script(says(`{"vendor":"A","total":1}`), says(`{"vendor":"B","total":2}`))
 	p.expect(0, append(command, "--retry-failed")...)
-	assert.Regexp(t, "^.*\nc.txt,C,3,.*\na.txt,A,1,.*\nb.txt,B,2,.*\nsub/é.txt,.*\n$", p.read("in/out.csv"))
+	assert.Regexp(t, "^.*\na.txt,A,1,.*\nb.txt,B,2,.*\nrenamed.txt,É,.*\n$", p.read("in/out.csv"))
+	assert.Regexp(t, "^.*\na.txt,'=cmd.*\nc.txt,C,3,.*\n$", p.read("in/out.earlier.csv"))
+
+	p.write("other/a.txt", "another month")
+	assert.Contains(t, p.expect(2, "batch", "read.yaml", "other", "--out", "in/out.csv").stderr, "was made from in")
+	assert.Contains(t, p.expect(2, append(command, "--data", "elsewhere")...).stderr, "another data folder")
+	assert.Contains(t, p.expect(2, append(command, "--input", `{"a":1}`)...).stderr, "another --input")
+	p.write("read.yaml", strings.Replace(readFlow, "Go.", "Go on.", 1))
+	assert.Contains(t, p.expect(0, command...).stderr, "3 of those ran on an earlier form")
 
 	p.write("mine.csv", "precious")
 	assert.Contains(t, p.expect(2, "batch", "read.yaml", "in", "--out", "mine.csv").stderr, "exists")
@@ -88,13 +98,37 @@ func TestABatchOfLinesAndOfTexts(t *testing.T) {
 	assert.Len(t, gjson.Get(p.expect(0, "runs", "list", "--json").stdout, "runs").Array(), 2)
 
 	p.write("in.jsonl", "{\"text\":\"new\"}\n{\"text\":\"a\"}\n{\"text\":\"b\"}\n\n{\"text\":\"a\"}")
-	assert.Contains(t, p.expect(0, "batch", "bill", "in.jsonl", "--out", "out.jsonl").stderr, "2 of these are from before")
+	assert.Contains(t, p.expect(0, "batch", "bill@1", "in.jsonl", "--out", "out.jsonl").stderr, "2 of these are from before")
 	assert.Equal(t, `["line 1","line 2","line 3","line 5"]`, gjson.Get(p.read("out.jsonl"), "..#.item").Raw)
 
 	p.write("texts/a.txt", "Total 1")
 	p.expect(0, "batch", "bill", "texts", "--out", "texts.jsonl")
 	p.write("bad.yaml", "name: bad\nsteps: [{name: A, agent: {model: nope, prompt: x}}]")
 	assert.Contains(t, p.expect(2, "batch", "bad.yaml", "in.jsonl", "--out", "bad.csv").stderr, "bad.yaml:2: ")
+}
+
+func TestABatchFindsARunThatWasDecidedAfterTheFlowChanged(t *testing.T) {
+	t.Parallel()
+	p, w := newProject(t)
+	w.api.HandleFunc("/pay", answersWith(http.StatusBadGateway, ""))
+	const flow = `{name: pay, steps: [{name: Pay, tool: {name: erp.pay, args: {amount: "{{input}}"}}}]}`
+	p.write("pay.yaml", flow)
+	p.write("in.jsonl", "1")
+	p.expect(3, "batch", "pay.yaml", "in.jsonl", "--out", "out.jsonl")
+	row := gjson.Parse(p.read("out.jsonl"))
+	p.expect(0, "runs", "resume", row.Get("id").Str, row.Get("pending.0.id").Str, "answer", "--value", `"paid"`)
+	p.write("pay.yaml", strings.Replace(flow, "name: pay,", "name: pay, description: Changed.,", 1))
+	p.expect(0, "batch", "pay.yaml", "in.jsonl", "--out", "out.jsonl")
+	assert.Equal(t, "paid", gjson.Get(p.read("out.jsonl"), "output").Str)
+	assert.Len(t, w.toolCalls(), 1)
+}
+
+func TestABatchStopsWhenEveryItemMeetsTheSameOutage(t *testing.T) {
+	t.Parallel()
+	p, w := newProject(t)
+	p.write("in.jsonl", strings.Repeat(`{"text":"a"}`+"\n", 20))
+	assert.Contains(t, p.expect(1, "batch", "bill", "in.jsonl", "--out", "out.csv", "--concurrency", "1").stderr, "5 items in a row")
+	assert.Len(t, w.model.seen(), 5)
 }
 
 func TestFilesAsPeopleSaveThemGiveTheSameRequest(t *testing.T) {

@@ -29,6 +29,8 @@ func TestABudgetIsCheckedBeforeEachCall(t *testing.T) {
 		}
 		assert.Contains(t, succeeded(t, w.run(`"budget":{"tokens":50}`, says("Done."))).Get("warnings.0").Str, "110 tokens of its budget of 50")
 
+		assert.Contains(t, failed(t, w.post("/v1/agents:run", `{"step":{"model":"@","prompt":%q,"budget":{"tokens":100}}}`, strings.Repeat("a b ", 1000)), "BUDGET_EXCEEDED"), "does not fit")
+
 		const step = `"agent":{"model":"@","prompt":"Go.",` + noteSchema + `}`
 		w.apply(`{"flows":[{"name":"@","budget":{"tokens":200},"steps":[{"name":"A",%s},{"name":"B",%[1]s}]}]}`, step)
 		w.model.script(says("not JSON"), says(`{"note":"repaired"}`), says(`{"note":"never"}`))

@@ -59,8 +59,27 @@ func TestRolesAndFlowsAreVersioned(t *testing.T) {
 		w.refused(404, "GET", "/v1/roles/@%401", "")
 		w.refused(404, "POST", "/v1/flows/@:run", "{}")
 		w.refused(404, "DELETE", "/v1/flows/@", "")
-		assert.Greater(t, saveRole("Other."), int64(2))
+		assert.Equal(t, int64(3), saveRole("Other."))
 	})
+}
+
+func TestDeclaredVersionsMeanTheSameInEveryStore(t *testing.T) {
+	t.Parallel()
+	p, w := newProject(t)
+	config := p.read("agentstep.yaml")
+	p.write("agentstep.yaml", config+"roles: {clerk@2: {instructions: Two.}, clerk@5: {instructions: Five.}}")
+	p.write("f.yaml", "{name: f, steps: [{name: A, agent: {role: clerk@2, prompt: Go.}}]}")
+	for _, roles := range []string{"roles: {clerk@2: {instructions: Two.}, clerk@5: {instructions: Five.}}", "", "roles: {clerk@2: {instructions: Two.}}"} {
+		p.write("agentstep.yaml", config+roles)
+		p.expect(0, "apply")
+	}
+	w.model.script(says("Done."))
+	p.expect(0, "run", "f.yaml", "--request-id", "once")
+	assert.Contains(t, w.systemPrompt(), "Two.")
+	p.expect(0, "apply", "f.yaml")
+	p.expect(0, "run", "f.yaml", "--request-id", "once")
+	p.write("agentstep.yaml", config+"roles: {clerk@2: {instructions: Changed.}}")
+	assert.Contains(t, p.expect(2, "apply").stderr, "never changes")
 }
 
 func TestARunKeepsTheRoleThatItStartedWith(t *testing.T) {

@@ -47,11 +47,15 @@ func pdfOf(t testing.TB, pictureSide int, pages ...string) []byte {
 	pdf := fpdf.New("P", "mm", "A4", "")
 	pdf.SetFont("Helvetica", "", 12)
 	for _, text := range pages {
-		if pdf.AddPage(); text == "" {
+		if pdf.AddPage(); text == "" || strings.HasPrefix(text, "scan:") {
 			pdf.RegisterImageOptionsReader("scan", fpdf.ImageOptions{ImageType: "png"}, bytes.NewReader(pngOf(pictureSide)))
-			pdf.Image("scan", 10, 10, 100, 100, false, "", 0, "")
+			pdf.Image("scan", 10, 10, 190, 270, false, "", 0, "")
 		}
-		pdf.MultiCell(0, 8, pdf.UnicodeTranslatorFromDescriptor("")(text), "", "L", false)
+		for y, line := range strings.Split(text, "\n") {
+			for x, cell := range strings.Split(line, "\t") {
+				pdf.Text(10+40*float64(x), 20+8*float64(y), pdf.UnicodeTranslatorFromDescriptor("")(cell))
+			}
+		}
 	}
 	var out bytes.Buffer
 	require.NoError(t, pdf.Output(&out))
@@ -131,6 +135,10 @@ func TestAModelIsNeverSilentlyGivenLess(t *testing.T) {
 		assert.Contains(t, succeeded(t, run).Get("warnings.0").Str, `only the text layer of "bill.pdf"`)
 		assert.Equal(t, "<document name=\"bill.pdf\">\n[Page 1]\nGröße 42\nTotal 118.00 €\n\n[Page 2]\nTerms\n</document>\n\nGo.", w.prompt())
 
+		succeeded(t, attach("table.pdf", pdfOf(t, 8, "Item\tDebit\tCredit\nRent\t100.00\nRefund\t\t20.00")))
+		lines := strings.Split(w.prompt(), "\n")
+		assert.InDelta(t, strings.Index(lines[1], "Credit"), strings.Index(lines[3], "20.00"), 1, w.prompt())
+
 		const filledForm = `%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R]/NeedAppearances true/DA(/Helv 12 Tf)>>>> endobj
 2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
@@ -145,6 +153,7 @@ trailer <</Root 1 0 R>>`
 
 		for name, bad := range map[string]struct{ content, cause string }{
 			"scan.pdf":  {string(pdfOf(t, 8, "Cover", "")), "page 2 has no text layer"},
+			"stamp.pdf": {string(pdfOf(t, 8, "scan: with a phone")), "page 1 has no text layer"},
 			"cut.pdf":   {"%PDF-1.7\n1 0 obj", "damaged"},
 			"till.png":  {string(pngOf(8)), "qwen3 cannot read the image"},
 			"bill.docx": {"PK\x03\x04\x00\x00", "a document is a PDF"},
@@ -154,7 +163,7 @@ trailer <</Root 1 0 R>>`
 			assert.Empty(t, w.model.seen())
 		}
 		for source, cause := range map[string]string{
-			`"file":"file_00000000000000000000000000000000"`: "there is no file", `"file":"{{null}}"`: "not the id of a stored file",
+			`"file":"file_00000000000000000000000000000000"`: "there is no file", `"file":"{{null}}"`: "add ?? []",
 			`"content":"not base64!"`: "not base64", `"content":"PGh0bWw+","mimeType":"application/pdf"`: "its content is text/html",
 		} {
 			assert.Contains(t, failed(t, w.run(`"documents":[{`+source+`}]`), "DOCUMENT_ERROR"), cause)

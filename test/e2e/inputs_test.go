@@ -32,6 +32,17 @@ func TestStepInputs(t *testing.T) {
 	})
 }
 
+func TestDataThatWouldGoMissingIsAppendedOrWarnedOf(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.model.script(says("Done."))
+		path := pathOf(w.post("/v1/agents:start", `{"name":"Check","input":{"unread":1},"step":{"model":"@","prompt":"{{#if A}}{{A.length}} lines{{/if}}",
+			"inputs":[{"name":"A","value":["x"]},{"name":"B","value":{"vendor":1},"outputFilter":"$.vendr"}]}}`))
+		assert.Regexp(t, `picked nothing.*nothing in the step refers`, w.get(path+":wait").Get("steps.Check.warnings").Raw)
+		assert.Equal(t, "1 lines\n\n## Input Data\n\n### A\n[\n  \"x\"\n]", w.prompt())
+		assert.Contains(t, failed(t, w.post("/v1/agents:run", `{"input":"","step":{"model":"@","prompt":"{{input}}"}}`), "INPUT_ERROR"), "is empty")
+	})
+}
+
 func TestABadInputCallsNoModel(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.tool("down", "read", "", answersWith(http.StatusNotFound, "no such vendor"))
@@ -72,10 +83,14 @@ func TestInputsAndDocumentsSurviveARestart(t *testing.T) {
 func TestAnInputThatWritesWaitsOnAnUnknownOutcome(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.tool("reserve", "write", "", answersWith(http.StatusBadGateway, ""))
+		w.tool("gone", "read", "", answersWith(http.StatusNotFound, ""))
+		beside := w.run(`"inputs":[{"name":"A","tool":{"name":"@.gone"}},{"name":"B","tool":{"name":"@.reserve"}}]`)
+		assert.Contains(t, failed(t, w.post(pathOf(beside)+":resume", `{"pendingId":%q,"decision":"retry"}`, beside.Get("pending.0.id").Str), "TOOL_ERROR"), "404")
+
 		run := w.run(`"inputs":[{"name":"Number","tool":{"name":"@.reserve"}}]`, says("Done."))
 		succeeded(t, w.post(pathOf(run)+":resume", `{"pendingId":%q,"decision":"answer","value":"R-7"}`, run.Get("pending.0.id").Str))
 		assert.Contains(t, w.prompt(), "### Number\nR-7")
-		assert.Len(t, w.toolCalls(), 1)
+		assert.Len(t, w.toolCalls(), 3)
 	})
 }
 

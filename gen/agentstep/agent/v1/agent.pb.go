@@ -30,7 +30,7 @@ const (
 // One agent step and its data.
 type RunAgentRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The step. In the Run it is named `agent`.
+	// The step.
 	Step *AgentStep `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
 	// What `input` refers to. Default `{}`.
 	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
@@ -43,7 +43,11 @@ type RunAgentRequest struct {
 	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Ids of stored files, by the key of the input to put each at. The request is refused
 	// if one does not exist, or if no step reads it as a file.
-	Files         map[string]string `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files map[string]string `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The workspace of the file tools. Default `default`.
+	Workspace string `protobuf:"bytes,7,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// What the step is called in the Run and its events. Default `agent`.
+	Name          string `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +122,20 @@ func (x *RunAgentRequest) GetFiles() map[string]string {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *RunAgentRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *RunAgentRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 // A flow and its input.
@@ -314,7 +332,7 @@ type ApplyRequest struct {
 	Source string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	// Check everything and store nothing.
 	ValidateOnly bool `protobuf:"varint,7,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	// Roles by name.
+	// Roles by name; or by name@2, to say which version a text is in every store.
 	Roles map[string]*Role `protobuf:"bytes,8,rep,name=roles,proto3" json:"roles,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// With `validateOnly`: a step that pins a version of a role that is not stored here gets a
 	// warning, not an error. For checking files away from the store that they are meant for.
@@ -544,11 +562,221 @@ func (x *SuggestReferencesRequest) GetFlow() *Flow {
 	return nil
 }
 
+// One tool call.
+type RunToolRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tool's name in the catalog. In the Run, its step is named `tool`.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The arguments. They are not templates. Default `{}`.
+	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
+	// Connection names by service.
+	Connections map[string]string `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The workspace of the file tools. Default `default`.
+	Workspace string `protobuf:"bytes,4,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// Makes the request safe to repeat, as in RunAgent.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunToolRequest) Reset() {
+	*x = RunToolRequest{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunToolRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunToolRequest) ProtoMessage() {}
+
+func (x *RunToolRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunToolRequest.ProtoReflect.Descriptor instead.
+func (*RunToolRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RunToolRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RunToolRequest) GetArgs() string {
+	if x != nil {
+		return x.Args
+	}
+	return ""
+}
+
+func (x *RunToolRequest) GetConnections() map[string]string {
+	if x != nil {
+		return x.Connections
+	}
+	return nil
+}
+
+func (x *RunToolRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *RunToolRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// Asks for a page of tools.
+type ListToolsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name, with `*` as a wildcard. Default: every tool.
+	Pattern string `protobuf:"bytes,1,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// Ask this connection for its tools. Default: each service's default connection.
+	Connection string `protobuf:"bytes,2,opt,name=connection,proto3" json:"connection,omitempty"`
+	// `nextPageToken` of the previous page. A page ends before it passes 3 MiB.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsRequest) Reset() {
+	*x = ListToolsRequest{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsRequest) ProtoMessage() {}
+
+func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
+func (*ListToolsRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListToolsRequest) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *ListToolsRequest) GetConnection() string {
+	if x != nil {
+		return x.Connection
+	}
+	return ""
+}
+
+func (x *ListToolsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of tools.
+type ListToolsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tools by name.
+	Tools map[string]*v11.Tool `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why a service's tools could not be listed, by service.
+	Errors map[string]string `protobuf:"bytes,2,rep,name=errors,proto3" json:"errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsResponse) Reset() {
+	*x = ListToolsResponse{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsResponse) ProtoMessage() {}
+
+func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
+func (*ListToolsResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListToolsResponse) GetTools() map[string]*v11.Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *ListToolsResponse) GetErrors() map[string]string {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+func (x *ListToolsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_agentstep_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xd3\x03\n" +
+	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x99\x04\n" +
 	"\x0fRunAgentRequest\x129\n" +
 	"\x04step\x18\x01 \x01(\v2\x1d.agentstep.agent.v1.AgentStepB\x06\xbaH\x03\xc8\x01\x01R\x04step\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
@@ -556,7 +784,9 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\trequestId\x12_\n" +
 	"\x06labels\x18\x05 \x03(\v2/.agentstep.agent.v1.RunAgentRequest.LabelsEntryB\x16\xbaH\x13\x9a\x01\x10\x10@\"\x05r\x03\x18\x80\x01*\x05r\x03\x18\x80\bR\x06labels\x12N\n" +
-	"\x05files\x18\x06 \x03(\v2..agentstep.agent.v1.RunAgentRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x1a9\n" +
+	"\x05files\x18\x06 \x03(\v2..agentstep.agent.v1.RunAgentRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x12&\n" +
+	"\tworkspace\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\tworkspace\x12\x1c\n" +
+	"\x04name\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
@@ -623,11 +853,43 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12,\n" +
-	"\x04flow\x18\x04 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow2\xae\x05\n" +
+	"\x04flow\x18\x04 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\"\xae\x02\n" +
+	"\x0eRunToolRequest\x12\x1a\n" +
+	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x18\n" +
+	"\x04args\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\x04args\x12U\n" +
+	"\vconnections\x18\x03 \x03(\v23.agentstep.agent.v1.RunToolRequest.ConnectionsEntryR\vconnections\x12&\n" +
+	"\tworkspace\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\tworkspace\x12'\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\trequestId\x1a>\n" +
+	"\x10ConnectionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
+	"\x10ListToolsRequest\x12\x18\n" +
+	"\apattern\x18\x01 \x01(\tR\apattern\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x02 \x01(\tR\n" +
+	"connection\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\xdd\x02\n" +
+	"\x11ListToolsResponse\x12F\n" +
+	"\x05tools\x18\x01 \x03(\v20.agentstep.agent.v1.ListToolsResponse.ToolsEntryR\x05tools\x12I\n" +
+	"\x06errors\x18\x02 \x03(\v21.agentstep.agent.v1.ListToolsResponse.ErrorsEntryR\x06errors\x12&\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x1aR\n" +
+	"\n" +
+	"ToolsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1a9\n" +
+	"\vErrorsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xe4\a\n" +
 	"\fAgentService\x12b\n" +
 	"\bRunAgent\x12#.agentstep.agent.v1.RunAgentRequest\x1a\x16.agentstep.runs.v1.Run\"\x19\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/agents:run\x12f\n" +
+	"\n" +
+	"StartAgent\x12#.agentstep.agent.v1.RunAgentRequest\x1a\x16.agentstep.runs.v1.Run\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/agents:start\x12f\n" +
 	"\aRunFlow\x12\".agentstep.agent.v1.RunFlowRequest\x1a\x16.agentstep.runs.v1.Run\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/flows/{name}:run\x12j\n" +
-	"\tStartFlow\x12\".agentstep.agent.v1.RunFlowRequest\x1a\x16.agentstep.runs.v1.Run\"!\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/flows/{name}:start\x12j\n" +
+	"\tStartFlow\x12\".agentstep.agent.v1.RunFlowRequest\x1a\x16.agentstep.runs.v1.Run\"!\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/flows/{name}:start\x12_\n" +
+	"\aRunTool\x12\".agentstep.agent.v1.RunToolRequest\x1a\x16.agentstep.runs.v1.Run\"\x18\x82\xd3\xe4\x93\x02\x12:\x01*\"\r/v1/tools:run\x12k\n" +
+	"\tListTools\x12$.agentstep.agent.v1.ListToolsRequest\x1a%.agentstep.agent.v1.ListToolsResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/tools\x12j\n" +
 	"\tResumeRun\x12$.agentstep.agent.v1.ResumeRunRequest\x1a\x16.agentstep.runs.v1.Run\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/runs/{id}:resume\x12i\n" +
 	"\x05Apply\x12 .agentstep.agent.v1.ApplyRequest\x1a!.agentstep.agent.v1.ApplyResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/config:apply\x12\x8e\x01\n" +
 	"\x11SuggestReferences\x12,.agentstep.agent.v1.SuggestReferencesRequest\x1a&.agentstep.template.v1.SuggestResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/flows/{name}:suggestBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
@@ -644,7 +906,7 @@ func file_agentstep_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_agent_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_agentstep_agent_v1_agent_proto_goTypes = []any{
 	(*RunAgentRequest)(nil),          // 0: agentstep.agent.v1.RunAgentRequest
 	(*RunFlowRequest)(nil),           // 1: agentstep.agent.v1.RunFlowRequest
@@ -652,67 +914,83 @@ var file_agentstep_agent_v1_agent_proto_goTypes = []any{
 	(*ApplyRequest)(nil),             // 3: agentstep.agent.v1.ApplyRequest
 	(*ApplyResponse)(nil),            // 4: agentstep.agent.v1.ApplyResponse
 	(*SuggestReferencesRequest)(nil), // 5: agentstep.agent.v1.SuggestReferencesRequest
-	nil,                              // 6: agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	nil,                              // 7: agentstep.agent.v1.RunAgentRequest.FilesEntry
-	nil,                              // 8: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	nil,                              // 9: agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	nil,                              // 10: agentstep.agent.v1.RunFlowRequest.FilesEntry
-	nil,                              // 11: agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	nil,                              // 12: agentstep.agent.v1.ApplyRequest.ModelsEntry
-	nil,                              // 13: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	nil,                              // 14: agentstep.agent.v1.ApplyRequest.ToolsEntry
-	nil,                              // 15: agentstep.agent.v1.ApplyRequest.RolesEntry
-	(*AgentStep)(nil),                // 16: agentstep.agent.v1.AgentStep
-	(*Flow)(nil),                     // 17: agentstep.agent.v1.Flow
-	(v1.Decision)(0),                 // 18: agentstep.runs.v1.Decision
-	(*v12.Problem)(nil),              // 19: agentstep.common.v1.Problem
-	(*v12.Change)(nil),               // 20: agentstep.common.v1.Change
-	(*Provider)(nil),                 // 21: agentstep.agent.v1.Provider
-	(*v11.Connection)(nil),           // 22: agentstep.tools.v1.Connection
-	(*v11.Tool)(nil),                 // 23: agentstep.tools.v1.Tool
-	(*Role)(nil),                     // 24: agentstep.agent.v1.Role
-	(*v1.Run)(nil),                   // 25: agentstep.runs.v1.Run
-	(*v13.SuggestResponse)(nil),      // 26: agentstep.template.v1.SuggestResponse
+	(*RunToolRequest)(nil),           // 6: agentstep.agent.v1.RunToolRequest
+	(*ListToolsRequest)(nil),         // 7: agentstep.agent.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),        // 8: agentstep.agent.v1.ListToolsResponse
+	nil,                              // 9: agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	nil,                              // 10: agentstep.agent.v1.RunAgentRequest.FilesEntry
+	nil,                              // 11: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	nil,                              // 12: agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	nil,                              // 13: agentstep.agent.v1.RunFlowRequest.FilesEntry
+	nil,                              // 14: agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	nil,                              // 15: agentstep.agent.v1.ApplyRequest.ModelsEntry
+	nil,                              // 16: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	nil,                              // 17: agentstep.agent.v1.ApplyRequest.ToolsEntry
+	nil,                              // 18: agentstep.agent.v1.ApplyRequest.RolesEntry
+	nil,                              // 19: agentstep.agent.v1.RunToolRequest.ConnectionsEntry
+	nil,                              // 20: agentstep.agent.v1.ListToolsResponse.ToolsEntry
+	nil,                              // 21: agentstep.agent.v1.ListToolsResponse.ErrorsEntry
+	(*AgentStep)(nil),                // 22: agentstep.agent.v1.AgentStep
+	(*Flow)(nil),                     // 23: agentstep.agent.v1.Flow
+	(v1.Decision)(0),                 // 24: agentstep.runs.v1.Decision
+	(*v12.Problem)(nil),              // 25: agentstep.common.v1.Problem
+	(*v12.Change)(nil),               // 26: agentstep.common.v1.Change
+	(*Provider)(nil),                 // 27: agentstep.agent.v1.Provider
+	(*v11.Connection)(nil),           // 28: agentstep.tools.v1.Connection
+	(*v11.Tool)(nil),                 // 29: agentstep.tools.v1.Tool
+	(*Role)(nil),                     // 30: agentstep.agent.v1.Role
+	(*v1.Run)(nil),                   // 31: agentstep.runs.v1.Run
+	(*v13.SuggestResponse)(nil),      // 32: agentstep.template.v1.SuggestResponse
 }
 var file_agentstep_agent_v1_agent_proto_depIdxs = []int32{
-	16, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
-	6,  // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	7,  // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
-	8,  // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	9,  // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	17, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
-	10, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
-	18, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
-	11, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	12, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
-	13, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	14, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
-	17, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
-	15, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
-	19, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
-	20, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
-	17, // 16: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
-	21, // 17: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	22, // 18: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	23, // 19: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	24, // 20: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
-	0,  // 21: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
-	1,  // 22: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
-	1,  // 23: agentstep.agent.v1.AgentService.StartFlow:input_type -> agentstep.agent.v1.RunFlowRequest
-	2,  // 24: agentstep.agent.v1.AgentService.ResumeRun:input_type -> agentstep.agent.v1.ResumeRunRequest
-	3,  // 25: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
-	5,  // 26: agentstep.agent.v1.AgentService.SuggestReferences:input_type -> agentstep.agent.v1.SuggestReferencesRequest
-	25, // 27: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
-	25, // 28: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
-	25, // 29: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
-	25, // 30: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
-	4,  // 31: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
-	26, // 32: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
-	27, // [27:33] is the sub-list for method output_type
-	21, // [21:27] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	22, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
+	9,  // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	10, // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
+	11, // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	12, // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	23, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
+	13, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
+	24, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
+	14, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	15, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
+	16, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	17, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
+	23, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
+	18, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
+	25, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
+	26, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
+	23, // 16: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
+	19, // 17: agentstep.agent.v1.RunToolRequest.connections:type_name -> agentstep.agent.v1.RunToolRequest.ConnectionsEntry
+	20, // 18: agentstep.agent.v1.ListToolsResponse.tools:type_name -> agentstep.agent.v1.ListToolsResponse.ToolsEntry
+	21, // 19: agentstep.agent.v1.ListToolsResponse.errors:type_name -> agentstep.agent.v1.ListToolsResponse.ErrorsEntry
+	27, // 20: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	28, // 21: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	29, // 22: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	30, // 23: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
+	29, // 24: agentstep.agent.v1.ListToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	0,  // 25: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
+	0,  // 26: agentstep.agent.v1.AgentService.StartAgent:input_type -> agentstep.agent.v1.RunAgentRequest
+	1,  // 27: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
+	1,  // 28: agentstep.agent.v1.AgentService.StartFlow:input_type -> agentstep.agent.v1.RunFlowRequest
+	6,  // 29: agentstep.agent.v1.AgentService.RunTool:input_type -> agentstep.agent.v1.RunToolRequest
+	7,  // 30: agentstep.agent.v1.AgentService.ListTools:input_type -> agentstep.agent.v1.ListToolsRequest
+	2,  // 31: agentstep.agent.v1.AgentService.ResumeRun:input_type -> agentstep.agent.v1.ResumeRunRequest
+	3,  // 32: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
+	5,  // 33: agentstep.agent.v1.AgentService.SuggestReferences:input_type -> agentstep.agent.v1.SuggestReferencesRequest
+	31, // 34: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
+	31, // 35: agentstep.agent.v1.AgentService.StartAgent:output_type -> agentstep.runs.v1.Run
+	31, // 36: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
+	31, // 37: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
+	31, // 38: agentstep.agent.v1.AgentService.RunTool:output_type -> agentstep.runs.v1.Run
+	8,  // 39: agentstep.agent.v1.AgentService.ListTools:output_type -> agentstep.agent.v1.ListToolsResponse
+	31, // 40: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
+	4,  // 41: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
+	32, // 42: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
+	34, // [34:43] is the sub-list for method output_type
+	25, // [25:34] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_agent_proto_init() }
@@ -728,7 +1006,7 @@ func file_agentstep_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_agent_proto_rawDesc), len(file_agentstep_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,8 +22,11 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	AgentService_RunAgent_FullMethodName          = "/agentstep.agent.v1.AgentService/RunAgent"
+	AgentService_StartAgent_FullMethodName        = "/agentstep.agent.v1.AgentService/StartAgent"
 	AgentService_RunFlow_FullMethodName           = "/agentstep.agent.v1.AgentService/RunFlow"
 	AgentService_StartFlow_FullMethodName         = "/agentstep.agent.v1.AgentService/StartFlow"
+	AgentService_RunTool_FullMethodName           = "/agentstep.agent.v1.AgentService/RunTool"
+	AgentService_ListTools_FullMethodName         = "/agentstep.agent.v1.AgentService/ListTools"
 	AgentService_ResumeRun_FullMethodName         = "/agentstep.agent.v1.AgentService/ResumeRun"
 	AgentService_Apply_FullMethodName             = "/agentstep.agent.v1.AgentService/Apply"
 	AgentService_SuggestReferences_FullMethodName = "/agentstep.agent.v1.AgentService/SuggestReferences"
@@ -40,10 +43,16 @@ const (
 type AgentServiceClient interface {
 	// Runs one agent step, and answers once the run has ended or waits.
 	RunAgent(ctx context.Context, in *RunAgentRequest, opts ...grpc.CallOption) (*v1.Run, error)
+	// Starts one agent step, and answers once the run is stored, so that it can be watched.
+	StartAgent(ctx context.Context, in *RunAgentRequest, opts ...grpc.CallOption) (*v1.Run, error)
 	// Runs a flow, and answers once the run has ended or waits.
 	RunFlow(ctx context.Context, in *RunFlowRequest, opts ...grpc.CallOption) (*v1.Run, error)
 	// Starts a flow, and answers once the run is stored.
 	StartFlow(ctx context.Context, in *RunFlowRequest, opts ...grpc.CallOption) (*v1.Run, error)
+	// Calls one tool as a run of its own, and answers once that has ended or waits.
+	RunTool(ctx context.Context, in *RunToolRequest, opts ...grpc.CallOption) (*v1.Run, error)
+	// Lists tools, with those of the MCP servers and OpenAPI documents that a pattern could match.
+	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
 	// Gives a waiting run a decision, and answers once it has ended or waits again.
 	// FAILED_PRECONDITION if the run does not wait for that decision.
 	ResumeRun(ctx context.Context, in *ResumeRunRequest, opts ...grpc.CallOption) (*v1.Run, error)
@@ -72,6 +81,16 @@ func (c *agentServiceClient) RunAgent(ctx context.Context, in *RunAgentRequest, 
 	return out, nil
 }
 
+func (c *agentServiceClient) StartAgent(ctx context.Context, in *RunAgentRequest, opts ...grpc.CallOption) (*v1.Run, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.Run)
+	err := c.cc.Invoke(ctx, AgentService_StartAgent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentServiceClient) RunFlow(ctx context.Context, in *RunFlowRequest, opts ...grpc.CallOption) (*v1.Run, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(v1.Run)
@@ -86,6 +105,26 @@ func (c *agentServiceClient) StartFlow(ctx context.Context, in *RunFlowRequest, 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(v1.Run)
 	err := c.cc.Invoke(ctx, AgentService_StartFlow_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) RunTool(ctx context.Context, in *RunToolRequest, opts ...grpc.CallOption) (*v1.Run, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.Run)
+	err := c.cc.Invoke(ctx, AgentService_RunTool_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListToolsResponse)
+	err := c.cc.Invoke(ctx, AgentService_ListTools_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -133,10 +172,16 @@ func (c *agentServiceClient) SuggestReferences(ctx context.Context, in *SuggestR
 type AgentServiceServer interface {
 	// Runs one agent step, and answers once the run has ended or waits.
 	RunAgent(context.Context, *RunAgentRequest) (*v1.Run, error)
+	// Starts one agent step, and answers once the run is stored, so that it can be watched.
+	StartAgent(context.Context, *RunAgentRequest) (*v1.Run, error)
 	// Runs a flow, and answers once the run has ended or waits.
 	RunFlow(context.Context, *RunFlowRequest) (*v1.Run, error)
 	// Starts a flow, and answers once the run is stored.
 	StartFlow(context.Context, *RunFlowRequest) (*v1.Run, error)
+	// Calls one tool as a run of its own, and answers once that has ended or waits.
+	RunTool(context.Context, *RunToolRequest) (*v1.Run, error)
+	// Lists tools, with those of the MCP servers and OpenAPI documents that a pattern could match.
+	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
 	// Gives a waiting run a decision, and answers once it has ended or waits again.
 	// FAILED_PRECONDITION if the run does not wait for that decision.
 	ResumeRun(context.Context, *ResumeRunRequest) (*v1.Run, error)
@@ -158,11 +203,20 @@ type UnimplementedAgentServiceServer struct{}
 func (UnimplementedAgentServiceServer) RunAgent(context.Context, *RunAgentRequest) (*v1.Run, error) {
 	return nil, status.Error(codes.Unimplemented, "method RunAgent not implemented")
 }
+func (UnimplementedAgentServiceServer) StartAgent(context.Context, *RunAgentRequest) (*v1.Run, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartAgent not implemented")
+}
 func (UnimplementedAgentServiceServer) RunFlow(context.Context, *RunFlowRequest) (*v1.Run, error) {
 	return nil, status.Error(codes.Unimplemented, "method RunFlow not implemented")
 }
 func (UnimplementedAgentServiceServer) StartFlow(context.Context, *RunFlowRequest) (*v1.Run, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartFlow not implemented")
+}
+func (UnimplementedAgentServiceServer) RunTool(context.Context, *RunToolRequest) (*v1.Run, error) {
+	return nil, status.Error(codes.Unimplemented, "method RunTool not implemented")
+}
+func (UnimplementedAgentServiceServer) ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTools not implemented")
 }
 func (UnimplementedAgentServiceServer) ResumeRun(context.Context, *ResumeRunRequest) (*v1.Run, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResumeRun not implemented")
@@ -212,6 +266,24 @@ func _AgentService_RunAgent_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_StartAgent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RunAgentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).StartAgent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_StartAgent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).StartAgent(ctx, req.(*RunAgentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AgentService_RunFlow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RunFlowRequest)
 	if err := dec(in); err != nil {
@@ -244,6 +316,42 @@ func _AgentService_StartFlow_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AgentServiceServer).StartFlow(ctx, req.(*RunFlowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_RunTool_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RunToolRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).RunTool(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_RunTool_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).RunTool(ctx, req.(*RunToolRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_ListTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ListTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ListTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ListTools(ctx, req.(*ListToolsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -314,12 +422,24 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AgentService_RunAgent_Handler,
 		},
 		{
+			MethodName: "StartAgent",
+			Handler:    _AgentService_StartAgent_Handler,
+		},
+		{
 			MethodName: "RunFlow",
 			Handler:    _AgentService_RunFlow_Handler,
 		},
 		{
 			MethodName: "StartFlow",
 			Handler:    _AgentService_StartFlow_Handler,
+		},
+		{
+			MethodName: "RunTool",
+			Handler:    _AgentService_RunTool_Handler,
+		},
+		{
+			MethodName: "ListTools",
+			Handler:    _AgentService_ListTools_Handler,
 		},
 		{
 			MethodName: "ResumeRun",

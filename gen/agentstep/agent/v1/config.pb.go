@@ -36,7 +36,7 @@ type ConfigFile struct {
 	Tools map[string]*v1.Tool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Flow files, as paths or globs relative to this file.
 	Flows []string `protobuf:"bytes,5,rep,name=flows,proto3" json:"flows,omitempty"`
-	// Roles by name.
+	// Roles by name, or by name@2.
 	Roles         map[string]*Role `protobuf:"bytes,6,rep,name=roles,proto3" json:"roles,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -8,6 +8,7 @@ package agentv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -464,11 +465,94 @@ func (x *ListPricesResponse) GetPrices() map[string]*Price {
 	return nil
 }
 
+// Asks for the connections.
+type ListConnectionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListConnectionsRequest) Reset() {
+	*x = ListConnectionsRequest{}
+	mi := &file_agentstep_agent_v1_definitions_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListConnectionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListConnectionsRequest) ProtoMessage() {}
+
+func (x *ListConnectionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_definitions_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListConnectionsRequest.ProtoReflect.Descriptor instead.
+func (*ListConnectionsRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_definitions_proto_rawDescGZIP(), []int{9}
+}
+
+// The connections.
+type ListConnectionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name.
+	Connections   []*v1.ConnectionSummary `protobuf:"bytes,1,rep,name=connections,proto3" json:"connections,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListConnectionsResponse) Reset() {
+	*x = ListConnectionsResponse{}
+	mi := &file_agentstep_agent_v1_definitions_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListConnectionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListConnectionsResponse) ProtoMessage() {}
+
+func (x *ListConnectionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_definitions_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListConnectionsResponse.ProtoReflect.Descriptor instead.
+func (*ListConnectionsResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_definitions_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListConnectionsResponse) GetConnections() []*v1.ConnectionSummary {
+	if x != nil {
+		return x.Connections
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_definitions_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_definitions_proto_rawDesc = "" +
 	"\n" +
-	"$agentstep/agent/v1/definitions.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"2\n" +
+	"$agentstep/agent/v1/definitions.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"2\n" +
 	"\x14GetDefinitionRequest\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\"q\n" +
 	"\x16ListDefinitionsRequest\x12\x12\n" +
@@ -493,7 +577,10 @@ const file_agentstep_agent_v1_definitions_proto_rawDesc = "" +
 	"\x06prices\x18\x01 \x03(\v22.agentstep.agent.v1.ListPricesResponse.PricesEntryR\x06prices\x1aT\n" +
 	"\vPricesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.agentstep.agent.v1.PriceR\x05value:\x028\x012\xbb\f\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.agentstep.agent.v1.PriceR\x05value:\x028\x01\"\x18\n" +
+	"\x16ListConnectionsRequest\"b\n" +
+	"\x17ListConnectionsResponse\x12G\n" +
+	"\vconnections\x18\x01 \x03(\v2%.agentstep.tools.v1.ConnectionSummaryR\vconnections2\xcb\x10\n" +
 	"\x12DefinitionsService\x12V\n" +
 	"\n" +
 	"CreateFlow\x12\x18.agentstep.agent.v1.Flow\x1a\x18.agentstep.agent.v1.Flow\"\x14\x82\xd3\xe4\x93\x02\x0e:\x01*\"\t/v1/flows\x12g\n" +
@@ -510,7 +597,11 @@ const file_agentstep_agent_v1_definitions_proto_rawDesc = "" +
 	"\x0eCreateProvider\x12\x1c.agentstep.agent.v1.Provider\x1a\x1c.agentstep.agent.v1.Provider\"\x18\x82\xd3\xe4\x93\x02\x12:\x01*\"\r/v1/providers\x12s\n" +
 	"\vGetProvider\x12(.agentstep.agent.v1.GetDefinitionRequest\x1a\x1c.agentstep.agent.v1.Provider\"\x1c\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/providers/{name}\x12\x9e\x01\n" +
 	"\rListProviders\x12*.agentstep.agent.v1.ListDefinitionsRequest\x1a).agentstep.agent.v1.ListProvidersResponse\"6\x82\xd3\xe4\x93\x020Z\x1f\x12\x1d/v1/providers/{name}/versions\x12\r/v1/providers\x12\x89\x01\n" +
-	"\x0eDeleteProvider\x12+.agentstep.agent.v1.DeleteDefinitionRequest\x1a,.agentstep.agent.v1.DeleteDefinitionResponse\"\x1c\x82\xd3\xe4\x93\x02\x16*\x14/v1/providers/{name}\x12o\n" +
+	"\x0eDeleteProvider\x12+.agentstep.agent.v1.DeleteDefinitionRequest\x1a,.agentstep.agent.v1.DeleteDefinitionResponse\"\x1c\x82\xd3\xe4\x93\x02\x16*\x14/v1/providers/{name}\x12u\n" +
+	"\x10CreateConnection\x12\x1e.agentstep.tools.v1.Connection\x1a%.agentstep.tools.v1.ConnectionSummary\"\x1a\x82\xd3\xe4\x93\x02\x14:\x01*\"\x0f/v1/connections\x12\x80\x01\n" +
+	"\rGetConnection\x12(.agentstep.agent.v1.GetDefinitionRequest\x1a%.agentstep.tools.v1.ConnectionSummary\"\x1e\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/connections/{name}\x12\x83\x01\n" +
+	"\x0fListConnections\x12*.agentstep.agent.v1.ListConnectionsRequest\x1a+.agentstep.agent.v1.ListConnectionsResponse\"\x17\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/connections\x12\x8d\x01\n" +
+	"\x10DeleteConnection\x12+.agentstep.agent.v1.DeleteDefinitionRequest\x1a,.agentstep.agent.v1.DeleteDefinitionResponse\"\x1e\x82\xd3\xe4\x93\x02\x18*\x16/v1/connections/{name}\x12o\n" +
 	"\n" +
 	"ListPrices\x12%.agentstep.agent.v1.ListPricesRequest\x1a&.agentstep.agent.v1.ListPricesResponse\"\x12\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/pricesBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
@@ -527,7 +618,7 @@ func file_agentstep_agent_v1_definitions_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_definitions_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_definitions_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_agentstep_agent_v1_definitions_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_agentstep_agent_v1_definitions_proto_goTypes = []any{
 	(*GetDefinitionRequest)(nil),     // 0: agentstep.agent.v1.GetDefinitionRequest
 	(*ListDefinitionsRequest)(nil),   // 1: agentstep.agent.v1.ListDefinitionsRequest
@@ -538,49 +629,62 @@ var file_agentstep_agent_v1_definitions_proto_goTypes = []any{
 	(*DeleteDefinitionResponse)(nil), // 6: agentstep.agent.v1.DeleteDefinitionResponse
 	(*ListPricesRequest)(nil),        // 7: agentstep.agent.v1.ListPricesRequest
 	(*ListPricesResponse)(nil),       // 8: agentstep.agent.v1.ListPricesResponse
-	nil,                              // 9: agentstep.agent.v1.ListPricesResponse.PricesEntry
-	(*Flow)(nil),                     // 10: agentstep.agent.v1.Flow
-	(*Role)(nil),                     // 11: agentstep.agent.v1.Role
-	(*Provider)(nil),                 // 12: agentstep.agent.v1.Provider
-	(*Price)(nil),                    // 13: agentstep.agent.v1.Price
+	(*ListConnectionsRequest)(nil),   // 9: agentstep.agent.v1.ListConnectionsRequest
+	(*ListConnectionsResponse)(nil),  // 10: agentstep.agent.v1.ListConnectionsResponse
+	nil,                              // 11: agentstep.agent.v1.ListPricesResponse.PricesEntry
+	(*Flow)(nil),                     // 12: agentstep.agent.v1.Flow
+	(*Role)(nil),                     // 13: agentstep.agent.v1.Role
+	(*Provider)(nil),                 // 14: agentstep.agent.v1.Provider
+	(*v1.ConnectionSummary)(nil),     // 15: agentstep.tools.v1.ConnectionSummary
+	(*Price)(nil),                    // 16: agentstep.agent.v1.Price
+	(*v1.Connection)(nil),            // 17: agentstep.tools.v1.Connection
 }
 var file_agentstep_agent_v1_definitions_proto_depIdxs = []int32{
-	10, // 0: agentstep.agent.v1.ListFlowsResponse.flows:type_name -> agentstep.agent.v1.Flow
-	11, // 1: agentstep.agent.v1.ListRolesResponse.roles:type_name -> agentstep.agent.v1.Role
-	12, // 2: agentstep.agent.v1.ListProvidersResponse.providers:type_name -> agentstep.agent.v1.Provider
-	9,  // 3: agentstep.agent.v1.ListPricesResponse.prices:type_name -> agentstep.agent.v1.ListPricesResponse.PricesEntry
-	13, // 4: agentstep.agent.v1.ListPricesResponse.PricesEntry.value:type_name -> agentstep.agent.v1.Price
-	10, // 5: agentstep.agent.v1.DefinitionsService.CreateFlow:input_type -> agentstep.agent.v1.Flow
-	0,  // 6: agentstep.agent.v1.DefinitionsService.GetFlow:input_type -> agentstep.agent.v1.GetDefinitionRequest
-	1,  // 7: agentstep.agent.v1.DefinitionsService.ListFlows:input_type -> agentstep.agent.v1.ListDefinitionsRequest
-	5,  // 8: agentstep.agent.v1.DefinitionsService.DeleteFlow:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
-	11, // 9: agentstep.agent.v1.DefinitionsService.CreateRole:input_type -> agentstep.agent.v1.Role
-	0,  // 10: agentstep.agent.v1.DefinitionsService.GetRole:input_type -> agentstep.agent.v1.GetDefinitionRequest
-	1,  // 11: agentstep.agent.v1.DefinitionsService.ListRoles:input_type -> agentstep.agent.v1.ListDefinitionsRequest
-	5,  // 12: agentstep.agent.v1.DefinitionsService.DeleteRole:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
-	12, // 13: agentstep.agent.v1.DefinitionsService.CreateProvider:input_type -> agentstep.agent.v1.Provider
-	0,  // 14: agentstep.agent.v1.DefinitionsService.GetProvider:input_type -> agentstep.agent.v1.GetDefinitionRequest
-	1,  // 15: agentstep.agent.v1.DefinitionsService.ListProviders:input_type -> agentstep.agent.v1.ListDefinitionsRequest
-	5,  // 16: agentstep.agent.v1.DefinitionsService.DeleteProvider:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
-	7,  // 17: agentstep.agent.v1.DefinitionsService.ListPrices:input_type -> agentstep.agent.v1.ListPricesRequest
-	10, // 18: agentstep.agent.v1.DefinitionsService.CreateFlow:output_type -> agentstep.agent.v1.Flow
-	10, // 19: agentstep.agent.v1.DefinitionsService.GetFlow:output_type -> agentstep.agent.v1.Flow
-	2,  // 20: agentstep.agent.v1.DefinitionsService.ListFlows:output_type -> agentstep.agent.v1.ListFlowsResponse
-	6,  // 21: agentstep.agent.v1.DefinitionsService.DeleteFlow:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
-	11, // 22: agentstep.agent.v1.DefinitionsService.CreateRole:output_type -> agentstep.agent.v1.Role
-	11, // 23: agentstep.agent.v1.DefinitionsService.GetRole:output_type -> agentstep.agent.v1.Role
-	3,  // 24: agentstep.agent.v1.DefinitionsService.ListRoles:output_type -> agentstep.agent.v1.ListRolesResponse
-	6,  // 25: agentstep.agent.v1.DefinitionsService.DeleteRole:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
-	12, // 26: agentstep.agent.v1.DefinitionsService.CreateProvider:output_type -> agentstep.agent.v1.Provider
-	12, // 27: agentstep.agent.v1.DefinitionsService.GetProvider:output_type -> agentstep.agent.v1.Provider
-	4,  // 28: agentstep.agent.v1.DefinitionsService.ListProviders:output_type -> agentstep.agent.v1.ListProvidersResponse
-	6,  // 29: agentstep.agent.v1.DefinitionsService.DeleteProvider:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
-	8,  // 30: agentstep.agent.v1.DefinitionsService.ListPrices:output_type -> agentstep.agent.v1.ListPricesResponse
-	18, // [18:31] is the sub-list for method output_type
-	5,  // [5:18] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	12, // 0: agentstep.agent.v1.ListFlowsResponse.flows:type_name -> agentstep.agent.v1.Flow
+	13, // 1: agentstep.agent.v1.ListRolesResponse.roles:type_name -> agentstep.agent.v1.Role
+	14, // 2: agentstep.agent.v1.ListProvidersResponse.providers:type_name -> agentstep.agent.v1.Provider
+	11, // 3: agentstep.agent.v1.ListPricesResponse.prices:type_name -> agentstep.agent.v1.ListPricesResponse.PricesEntry
+	15, // 4: agentstep.agent.v1.ListConnectionsResponse.connections:type_name -> agentstep.tools.v1.ConnectionSummary
+	16, // 5: agentstep.agent.v1.ListPricesResponse.PricesEntry.value:type_name -> agentstep.agent.v1.Price
+	12, // 6: agentstep.agent.v1.DefinitionsService.CreateFlow:input_type -> agentstep.agent.v1.Flow
+	0,  // 7: agentstep.agent.v1.DefinitionsService.GetFlow:input_type -> agentstep.agent.v1.GetDefinitionRequest
+	1,  // 8: agentstep.agent.v1.DefinitionsService.ListFlows:input_type -> agentstep.agent.v1.ListDefinitionsRequest
+	5,  // 9: agentstep.agent.v1.DefinitionsService.DeleteFlow:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
+	13, // 10: agentstep.agent.v1.DefinitionsService.CreateRole:input_type -> agentstep.agent.v1.Role
+	0,  // 11: agentstep.agent.v1.DefinitionsService.GetRole:input_type -> agentstep.agent.v1.GetDefinitionRequest
+	1,  // 12: agentstep.agent.v1.DefinitionsService.ListRoles:input_type -> agentstep.agent.v1.ListDefinitionsRequest
+	5,  // 13: agentstep.agent.v1.DefinitionsService.DeleteRole:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
+	14, // 14: agentstep.agent.v1.DefinitionsService.CreateProvider:input_type -> agentstep.agent.v1.Provider
+	0,  // 15: agentstep.agent.v1.DefinitionsService.GetProvider:input_type -> agentstep.agent.v1.GetDefinitionRequest
+	1,  // 16: agentstep.agent.v1.DefinitionsService.ListProviders:input_type -> agentstep.agent.v1.ListDefinitionsRequest
+	5,  // 17: agentstep.agent.v1.DefinitionsService.DeleteProvider:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
+	17, // 18: agentstep.agent.v1.DefinitionsService.CreateConnection:input_type -> agentstep.tools.v1.Connection
+	0,  // 19: agentstep.agent.v1.DefinitionsService.GetConnection:input_type -> agentstep.agent.v1.GetDefinitionRequest
+	9,  // 20: agentstep.agent.v1.DefinitionsService.ListConnections:input_type -> agentstep.agent.v1.ListConnectionsRequest
+	5,  // 21: agentstep.agent.v1.DefinitionsService.DeleteConnection:input_type -> agentstep.agent.v1.DeleteDefinitionRequest
+	7,  // 22: agentstep.agent.v1.DefinitionsService.ListPrices:input_type -> agentstep.agent.v1.ListPricesRequest
+	12, // 23: agentstep.agent.v1.DefinitionsService.CreateFlow:output_type -> agentstep.agent.v1.Flow
+	12, // 24: agentstep.agent.v1.DefinitionsService.GetFlow:output_type -> agentstep.agent.v1.Flow
+	2,  // 25: agentstep.agent.v1.DefinitionsService.ListFlows:output_type -> agentstep.agent.v1.ListFlowsResponse
+	6,  // 26: agentstep.agent.v1.DefinitionsService.DeleteFlow:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
+	13, // 27: agentstep.agent.v1.DefinitionsService.CreateRole:output_type -> agentstep.agent.v1.Role
+	13, // 28: agentstep.agent.v1.DefinitionsService.GetRole:output_type -> agentstep.agent.v1.Role
+	3,  // 29: agentstep.agent.v1.DefinitionsService.ListRoles:output_type -> agentstep.agent.v1.ListRolesResponse
+	6,  // 30: agentstep.agent.v1.DefinitionsService.DeleteRole:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
+	14, // 31: agentstep.agent.v1.DefinitionsService.CreateProvider:output_type -> agentstep.agent.v1.Provider
+	14, // 32: agentstep.agent.v1.DefinitionsService.GetProvider:output_type -> agentstep.agent.v1.Provider
+	4,  // 33: agentstep.agent.v1.DefinitionsService.ListProviders:output_type -> agentstep.agent.v1.ListProvidersResponse
+	6,  // 34: agentstep.agent.v1.DefinitionsService.DeleteProvider:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
+	15, // 35: agentstep.agent.v1.DefinitionsService.CreateConnection:output_type -> agentstep.tools.v1.ConnectionSummary
+	15, // 36: agentstep.agent.v1.DefinitionsService.GetConnection:output_type -> agentstep.tools.v1.ConnectionSummary
+	10, // 37: agentstep.agent.v1.DefinitionsService.ListConnections:output_type -> agentstep.agent.v1.ListConnectionsResponse
+	6,  // 38: agentstep.agent.v1.DefinitionsService.DeleteConnection:output_type -> agentstep.agent.v1.DeleteDefinitionResponse
+	8,  // 39: agentstep.agent.v1.DefinitionsService.ListPrices:output_type -> agentstep.agent.v1.ListPricesResponse
+	23, // [23:40] is the sub-list for method output_type
+	6,  // [6:23] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_definitions_proto_init() }
@@ -596,7 +700,7 @@ func file_agentstep_agent_v1_definitions_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_definitions_proto_rawDesc), len(file_agentstep_agent_v1_definitions_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -8,6 +8,7 @@ package agentv1
 
 import (
 	context "context"
+	v1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -19,26 +20,30 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	DefinitionsService_CreateFlow_FullMethodName     = "/agentstep.agent.v1.DefinitionsService/CreateFlow"
-	DefinitionsService_GetFlow_FullMethodName        = "/agentstep.agent.v1.DefinitionsService/GetFlow"
-	DefinitionsService_ListFlows_FullMethodName      = "/agentstep.agent.v1.DefinitionsService/ListFlows"
-	DefinitionsService_DeleteFlow_FullMethodName     = "/agentstep.agent.v1.DefinitionsService/DeleteFlow"
-	DefinitionsService_CreateRole_FullMethodName     = "/agentstep.agent.v1.DefinitionsService/CreateRole"
-	DefinitionsService_GetRole_FullMethodName        = "/agentstep.agent.v1.DefinitionsService/GetRole"
-	DefinitionsService_ListRoles_FullMethodName      = "/agentstep.agent.v1.DefinitionsService/ListRoles"
-	DefinitionsService_DeleteRole_FullMethodName     = "/agentstep.agent.v1.DefinitionsService/DeleteRole"
-	DefinitionsService_CreateProvider_FullMethodName = "/agentstep.agent.v1.DefinitionsService/CreateProvider"
-	DefinitionsService_GetProvider_FullMethodName    = "/agentstep.agent.v1.DefinitionsService/GetProvider"
-	DefinitionsService_ListProviders_FullMethodName  = "/agentstep.agent.v1.DefinitionsService/ListProviders"
-	DefinitionsService_DeleteProvider_FullMethodName = "/agentstep.agent.v1.DefinitionsService/DeleteProvider"
-	DefinitionsService_ListPrices_FullMethodName     = "/agentstep.agent.v1.DefinitionsService/ListPrices"
+	DefinitionsService_CreateFlow_FullMethodName       = "/agentstep.agent.v1.DefinitionsService/CreateFlow"
+	DefinitionsService_GetFlow_FullMethodName          = "/agentstep.agent.v1.DefinitionsService/GetFlow"
+	DefinitionsService_ListFlows_FullMethodName        = "/agentstep.agent.v1.DefinitionsService/ListFlows"
+	DefinitionsService_DeleteFlow_FullMethodName       = "/agentstep.agent.v1.DefinitionsService/DeleteFlow"
+	DefinitionsService_CreateRole_FullMethodName       = "/agentstep.agent.v1.DefinitionsService/CreateRole"
+	DefinitionsService_GetRole_FullMethodName          = "/agentstep.agent.v1.DefinitionsService/GetRole"
+	DefinitionsService_ListRoles_FullMethodName        = "/agentstep.agent.v1.DefinitionsService/ListRoles"
+	DefinitionsService_DeleteRole_FullMethodName       = "/agentstep.agent.v1.DefinitionsService/DeleteRole"
+	DefinitionsService_CreateProvider_FullMethodName   = "/agentstep.agent.v1.DefinitionsService/CreateProvider"
+	DefinitionsService_GetProvider_FullMethodName      = "/agentstep.agent.v1.DefinitionsService/GetProvider"
+	DefinitionsService_ListProviders_FullMethodName    = "/agentstep.agent.v1.DefinitionsService/ListProviders"
+	DefinitionsService_DeleteProvider_FullMethodName   = "/agentstep.agent.v1.DefinitionsService/DeleteProvider"
+	DefinitionsService_CreateConnection_FullMethodName = "/agentstep.agent.v1.DefinitionsService/CreateConnection"
+	DefinitionsService_GetConnection_FullMethodName    = "/agentstep.agent.v1.DefinitionsService/GetConnection"
+	DefinitionsService_ListConnections_FullMethodName  = "/agentstep.agent.v1.DefinitionsService/ListConnections"
+	DefinitionsService_DeleteConnection_FullMethodName = "/agentstep.agent.v1.DefinitionsService/DeleteConnection"
+	DefinitionsService_ListPrices_FullMethodName       = "/agentstep.agent.v1.DefinitionsService/ListPrices"
 )
 
 // DefinitionsServiceClient is the client API for DefinitionsService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Keeps flows, roles and providers, one at a time. AgentService.Apply saves many at once.
+// Keeps flows, roles, providers and connections, one at a time. AgentService.Apply saves many at once.
 //
 // A saved version never changes, and its number is never used again. Deleting what a stored
 // flow, router or model role still needs is FAILED_PRECONDITION. Runs under way keep the
@@ -68,6 +73,14 @@ type DefinitionsServiceClient interface {
 	ListProviders(ctx context.Context, in *ListDefinitionsRequest, opts ...grpc.CallOption) (*ListProvidersResponse, error)
 	// Removes a provider.
 	DeleteProvider(ctx context.Context, in *DeleteDefinitionRequest, opts ...grpc.CallOption) (*DeleteDefinitionResponse, error)
+	// Saves a connection, in place of any with its name. Connections have no versions.
+	CreateConnection(ctx context.Context, in *v1.Connection, opts ...grpc.CallOption) (*v1.ConnectionSummary, error)
+	// Describes a connection, without its address or credentials.
+	GetConnection(ctx context.Context, in *GetDefinitionRequest, opts ...grpc.CallOption) (*v1.ConnectionSummary, error)
+	// Describes every connection.
+	ListConnections(ctx context.Context, in *ListConnectionsRequest, opts ...grpc.CallOption) (*ListConnectionsResponse, error)
+	// Removes a connection. Calls on it fail from now on, in runs under way too.
+	DeleteConnection(ctx context.Context, in *DeleteDefinitionRequest, opts ...grpc.CallOption) (*DeleteDefinitionResponse, error)
 	// Returns the built-in prices. A provider's own `price` replaces its model's.
 	ListPrices(ctx context.Context, in *ListPricesRequest, opts ...grpc.CallOption) (*ListPricesResponse, error)
 }
@@ -200,6 +213,46 @@ func (c *definitionsServiceClient) DeleteProvider(ctx context.Context, in *Delet
 	return out, nil
 }
 
+func (c *definitionsServiceClient) CreateConnection(ctx context.Context, in *v1.Connection, opts ...grpc.CallOption) (*v1.ConnectionSummary, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.ConnectionSummary)
+	err := c.cc.Invoke(ctx, DefinitionsService_CreateConnection_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *definitionsServiceClient) GetConnection(ctx context.Context, in *GetDefinitionRequest, opts ...grpc.CallOption) (*v1.ConnectionSummary, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.ConnectionSummary)
+	err := c.cc.Invoke(ctx, DefinitionsService_GetConnection_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *definitionsServiceClient) ListConnections(ctx context.Context, in *ListConnectionsRequest, opts ...grpc.CallOption) (*ListConnectionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListConnectionsResponse)
+	err := c.cc.Invoke(ctx, DefinitionsService_ListConnections_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *definitionsServiceClient) DeleteConnection(ctx context.Context, in *DeleteDefinitionRequest, opts ...grpc.CallOption) (*DeleteDefinitionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteDefinitionResponse)
+	err := c.cc.Invoke(ctx, DefinitionsService_DeleteConnection_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *definitionsServiceClient) ListPrices(ctx context.Context, in *ListPricesRequest, opts ...grpc.CallOption) (*ListPricesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListPricesResponse)
@@ -214,7 +267,7 @@ func (c *definitionsServiceClient) ListPrices(ctx context.Context, in *ListPrice
 // All implementations must embed UnimplementedDefinitionsServiceServer
 // for forward compatibility.
 //
-// Keeps flows, roles and providers, one at a time. AgentService.Apply saves many at once.
+// Keeps flows, roles, providers and connections, one at a time. AgentService.Apply saves many at once.
 //
 // A saved version never changes, and its number is never used again. Deleting what a stored
 // flow, router or model role still needs is FAILED_PRECONDITION. Runs under way keep the
@@ -244,6 +297,14 @@ type DefinitionsServiceServer interface {
 	ListProviders(context.Context, *ListDefinitionsRequest) (*ListProvidersResponse, error)
 	// Removes a provider.
 	DeleteProvider(context.Context, *DeleteDefinitionRequest) (*DeleteDefinitionResponse, error)
+	// Saves a connection, in place of any with its name. Connections have no versions.
+	CreateConnection(context.Context, *v1.Connection) (*v1.ConnectionSummary, error)
+	// Describes a connection, without its address or credentials.
+	GetConnection(context.Context, *GetDefinitionRequest) (*v1.ConnectionSummary, error)
+	// Describes every connection.
+	ListConnections(context.Context, *ListConnectionsRequest) (*ListConnectionsResponse, error)
+	// Removes a connection. Calls on it fail from now on, in runs under way too.
+	DeleteConnection(context.Context, *DeleteDefinitionRequest) (*DeleteDefinitionResponse, error)
 	// Returns the built-in prices. A provider's own `price` replaces its model's.
 	ListPrices(context.Context, *ListPricesRequest) (*ListPricesResponse, error)
 	mustEmbedUnimplementedDefinitionsServiceServer()
@@ -291,6 +352,18 @@ func (UnimplementedDefinitionsServiceServer) ListProviders(context.Context, *Lis
 }
 func (UnimplementedDefinitionsServiceServer) DeleteProvider(context.Context, *DeleteDefinitionRequest) (*DeleteDefinitionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteProvider not implemented")
+}
+func (UnimplementedDefinitionsServiceServer) CreateConnection(context.Context, *v1.Connection) (*v1.ConnectionSummary, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateConnection not implemented")
+}
+func (UnimplementedDefinitionsServiceServer) GetConnection(context.Context, *GetDefinitionRequest) (*v1.ConnectionSummary, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetConnection not implemented")
+}
+func (UnimplementedDefinitionsServiceServer) ListConnections(context.Context, *ListConnectionsRequest) (*ListConnectionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListConnections not implemented")
+}
+func (UnimplementedDefinitionsServiceServer) DeleteConnection(context.Context, *DeleteDefinitionRequest) (*DeleteDefinitionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteConnection not implemented")
 }
 func (UnimplementedDefinitionsServiceServer) ListPrices(context.Context, *ListPricesRequest) (*ListPricesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPrices not implemented")
@@ -532,6 +605,78 @@ func _DefinitionsService_DeleteProvider_Handler(srv interface{}, ctx context.Con
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DefinitionsService_CreateConnection_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v1.Connection)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DefinitionsServiceServer).CreateConnection(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DefinitionsService_CreateConnection_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DefinitionsServiceServer).CreateConnection(ctx, req.(*v1.Connection))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DefinitionsService_GetConnection_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetDefinitionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DefinitionsServiceServer).GetConnection(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DefinitionsService_GetConnection_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DefinitionsServiceServer).GetConnection(ctx, req.(*GetDefinitionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DefinitionsService_ListConnections_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListConnectionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DefinitionsServiceServer).ListConnections(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DefinitionsService_ListConnections_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DefinitionsServiceServer).ListConnections(ctx, req.(*ListConnectionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DefinitionsService_DeleteConnection_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteDefinitionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DefinitionsServiceServer).DeleteConnection(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DefinitionsService_DeleteConnection_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DefinitionsServiceServer).DeleteConnection(ctx, req.(*DeleteDefinitionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DefinitionsService_ListPrices_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListPricesRequest)
 	if err := dec(in); err != nil {
@@ -604,6 +749,22 @@ var DefinitionsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteProvider",
 			Handler:    _DefinitionsService_DeleteProvider_Handler,
+		},
+		{
+			MethodName: "CreateConnection",
+			Handler:    _DefinitionsService_CreateConnection_Handler,
+		},
+		{
+			MethodName: "GetConnection",
+			Handler:    _DefinitionsService_GetConnection_Handler,
+		},
+		{
+			MethodName: "ListConnections",
+			Handler:    _DefinitionsService_ListConnections_Handler,
+		},
+		{
+			MethodName: "DeleteConnection",
+			Handler:    _DefinitionsService_DeleteConnection_Handler,
 		},
 		{
 			MethodName: "ListPrices",

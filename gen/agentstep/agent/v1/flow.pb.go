@@ -75,7 +75,7 @@ func (x AgentStep_OnLimit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AgentStep_OnLimit.Descriptor instead.
 func (AgentStep_OnLimit) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{2, 0}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // What to do with a reference that has no value.
@@ -128,7 +128,7 @@ func (x AgentStep_OnMissing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AgentStep_OnMissing.Descriptor instead.
 func (AgentStep_OnMissing) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{2, 1}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{3, 1}
 }
 
 // Steps that run one after another. The first that fails ends the run.
@@ -149,7 +149,13 @@ type Flow struct {
 	// Output only: the stored version, from 1.
 	Version int32 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only: when that version was saved.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Tools of this flow alone, by name. One may replace a built-in tool, but no other.
+	Tools map[string]*FlowTool `protobuf:"bytes,9,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Agents that this flow's tools delegate to, by name.
+	Agents map[string]*AgentStep `protobuf:"bytes,10,rep,name=agents,proto3" json:"agents,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The workspace of the file tools; a template. It outlives the run. Default: the flow's name.
+	Workspace     string `protobuf:"bytes,11,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +246,197 @@ func (x *Flow) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Flow) GetTools() map[string]*FlowTool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Flow) GetAgents() map[string]*AgentStep {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
+func (x *Flow) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+// A tool that a flow makes for itself. Each of its fields is pinned by the author or filled
+// by the model.
+type FlowTool struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the model reads to decide when to call it. Default: that of the action or the flow.
+	Description string `protobuf:"bytes,1,opt,name=description,proto3" json:"description,omitempty"`
+	// A JSON Schema for what the model fills in. Default: the action's parameters or the flow's
+	// input schema, less what is pinned; for an agent, one text named `task`.
+	Parameters string `protobuf:"bytes,2,opt,name=parameters,proto3" json:"parameters,omitempty"`
+	// Short for `parameters`: the names of required arguments of any type, and no others.
+	Params []string `protobuf:"bytes,3,rep,name=params,proto3" json:"params,omitempty"`
+	// What a call does.
+	//
+	// Types that are valid to be assigned to Target:
+	//
+	//	*FlowTool_Action
+	//	*FlowTool_Flow
+	//	*FlowTool_Agent
+	Target isFlowTool_Target `protobuf_oneof:"target"`
+	// Pinned fields, with references in their strings, resolved as the step starts. The model
+	// neither sees nor overrides them.
+	Args string `protobuf:"bytes,7,opt,name=args,proto3" json:"args,omitempty"`
+	// The field that a parameter fills, where their names differ. `filter.id` is `id` inside `filter`.
+	PassAs map[string]string `protobuf:"bytes,8,rep,name=pass_as,json=passAs,proto3" json:"pass_as,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A JSONPath (RFC 9535) that picks a part of the result.
+	OutputFilter string `protobuf:"bytes,9,opt,name=output_filter,json=outputFilter,proto3" json:"output_filter,omitempty"`
+	// Do the work again when the model repeats a write with the same arguments in one step.
+	Repeatable    bool `protobuf:"varint,10,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlowTool) Reset() {
+	*x = FlowTool{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlowTool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlowTool) ProtoMessage() {}
+
+func (x *FlowTool) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlowTool.ProtoReflect.Descriptor instead.
+func (*FlowTool) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FlowTool) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *FlowTool) GetParameters() string {
+	if x != nil {
+		return x.Parameters
+	}
+	return ""
+}
+
+func (x *FlowTool) GetParams() []string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *FlowTool) GetTarget() isFlowTool_Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *FlowTool) GetAction() string {
+	if x != nil {
+		if x, ok := x.Target.(*FlowTool_Action); ok {
+			return x.Action
+		}
+	}
+	return ""
+}
+
+func (x *FlowTool) GetFlow() string {
+	if x != nil {
+		if x, ok := x.Target.(*FlowTool_Flow); ok {
+			return x.Flow
+		}
+	}
+	return ""
+}
+
+func (x *FlowTool) GetAgent() string {
+	if x != nil {
+		if x, ok := x.Target.(*FlowTool_Agent); ok {
+			return x.Agent
+		}
+	}
+	return ""
+}
+
+func (x *FlowTool) GetArgs() string {
+	if x != nil {
+		return x.Args
+	}
+	return ""
+}
+
+func (x *FlowTool) GetPassAs() map[string]string {
+	if x != nil {
+		return x.PassAs
+	}
+	return nil
+}
+
+func (x *FlowTool) GetOutputFilter() string {
+	if x != nil {
+		return x.OutputFilter
+	}
+	return ""
+}
+
+func (x *FlowTool) GetRepeatable() bool {
+	if x != nil {
+		return x.Repeatable
+	}
+	return false
+}
+
+type isFlowTool_Target interface {
+	isFlowTool_Target()
+}
+
+type FlowTool_Action struct {
+	// Call this tool of the catalog.
+	Action string `protobuf:"bytes,4,opt,name=action,proto3,oneof"`
+}
+
+type FlowTool_Flow struct {
+	// Run this stored flow as a child run: `name`, or `name@3`.
+	Flow string `protobuf:"bytes,5,opt,name=flow,proto3,oneof"`
+}
+
+type FlowTool_Agent struct {
+	// Run this entry of the flow's `agents` as a child run.
+	Agent string `protobuf:"bytes,6,opt,name=agent,proto3,oneof"`
+}
+
+func (*FlowTool_Action) isFlowTool_Target() {}
+
+func (*FlowTool_Flow) isFlowTool_Target() {}
+
+func (*FlowTool_Agent) isFlowTool_Target() {}
+
 // One step of a flow.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -258,7 +455,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[1]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -270,7 +467,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[1]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -283,7 +480,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{1}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Step) GetName() string {
@@ -349,8 +546,8 @@ type AgentStep struct {
 	SystemPrompt string `protobuf:"bytes,3,opt,name=system_prompt,json=systemPrompt,proto3" json:"system_prompt,omitempty"`
 	// The task. A template. A step needs this, `systemPrompt` or both.
 	Prompt string `protobuf:"bytes,4,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	// The tools on offer, by name or with `*` as a wildcard; each must match.
-	// Default: none. At most 128 tools.
+	// The tools on offer, by name or with `*` as a wildcard; each must match. `a.b` and
+	// `a__b` are the same, and no wildcard matches `http.request`. Default: none. At most 128 tools.
 	Tools []string `protobuf:"bytes,5,rep,name=tools,proto3" json:"tools,omitempty"`
 	// Connection names by service; the names are templates. They override the run's.
 	// Other services use their default.
@@ -381,14 +578,16 @@ type AgentStep struct {
 	// PDFs, images and text files for the model to read.
 	Documents []*Document `protobuf:"bytes,18,rep,name=documents,proto3" json:"documents,omitempty"`
 	// Caps what this step may spend on models.
-	Budget        *Budget `protobuf:"bytes,19,opt,name=budget,proto3" json:"budget,omitempty"`
+	Budget *Budget `protobuf:"bytes,19,opt,name=budget,proto3" json:"budget,omitempty"`
+	// Also offer read_file, write_file and list_files, over the flow's workspace.
+	AccessMemory  bool `protobuf:"varint,20,opt,name=access_memory,json=accessMemory,proto3" json:"access_memory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AgentStep) Reset() {
 	*x = AgentStep{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[2]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +599,7 @@ func (x *AgentStep) String() string {
 func (*AgentStep) ProtoMessage() {}
 
 func (x *AgentStep) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[2]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,7 +612,7 @@ func (x *AgentStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStep.ProtoReflect.Descriptor instead.
 func (*AgentStep) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{2}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AgentStep) GetModel() string {
@@ -549,6 +748,13 @@ func (x *AgentStep) GetBudget() *Budget {
 	return nil
 }
 
+func (x *AgentStep) GetAccessMemory() bool {
+	if x != nil {
+		return x.AccessMemory
+	}
+	return false
+}
+
 // Named data for an agent step, fetched as the step starts. Inputs cannot refer to each other.
 type StepInput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -570,7 +776,7 @@ type StepInput struct {
 
 func (x *StepInput) Reset() {
 	*x = StepInput{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +788,7 @@ func (x *StepInput) String() string {
 func (*StepInput) ProtoMessage() {}
 
 func (x *StepInput) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[3]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +801,7 @@ func (x *StepInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepInput.ProtoReflect.Descriptor instead.
 func (*StepInput) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StepInput) GetName() string {
@@ -694,7 +900,7 @@ type Document struct {
 
 func (x *Document) Reset() {
 	*x = Document{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +912,7 @@ func (x *Document) String() string {
 func (*Document) ProtoMessage() {}
 
 func (x *Document) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[4]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +925,7 @@ func (x *Document) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Document.ProtoReflect.Descriptor instead.
 func (*Document) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Document) GetSource() isDocument_Source {
@@ -809,7 +1015,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +1027,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[5]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +1040,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Budget) GetUsd() float64 {
@@ -870,7 +1076,7 @@ type Role struct {
 
 func (x *Role) Reset() {
 	*x = Role{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[6]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1088,7 @@ func (x *Role) String() string {
 func (*Role) ProtoMessage() {}
 
 func (x *Role) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[6]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1101,7 @@ func (x *Role) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Role.ProtoReflect.Descriptor instead.
 func (*Role) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Role) GetName() string {
@@ -936,7 +1142,7 @@ func (x *Role) GetCreateTime() *timestamppb.Timestamp {
 // One tool call. Its output is the tool's result; if the call fails, so does the step.
 type ToolStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The tool's name in the catalog.
+	// The tool's name in the catalog, or among the flow's own.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The arguments, with references in their strings, or one reference to an object.
 	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
@@ -948,7 +1154,7 @@ type ToolStep struct {
 
 func (x *ToolStep) Reset() {
 	*x = ToolStep{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[7]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1166,7 @@ func (x *ToolStep) String() string {
 func (*ToolStep) ProtoMessage() {}
 
 func (x *ToolStep) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[7]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1179,7 @@ func (x *ToolStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolStep.ProtoReflect.Descriptor instead.
 func (*ToolStep) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ToolStep) GetName() string {
@@ -1032,7 +1238,7 @@ type AgentOutput struct {
 
 func (x *AgentOutput) Reset() {
 	*x = AgentOutput{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[8]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1250,7 @@ func (x *AgentOutput) String() string {
 func (*AgentOutput) ProtoMessage() {}
 
 func (x *AgentOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[8]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1263,7 @@ func (x *AgentOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentOutput.ProtoReflect.Descriptor instead.
 func (*AgentOutput) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AgentOutput) GetContent() string {
@@ -1166,7 +1372,7 @@ type ToolUse struct {
 
 func (x *ToolUse) Reset() {
 	*x = ToolUse{}
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[9]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1384,7 @@ func (x *ToolUse) String() string {
 func (*ToolUse) ProtoMessage() {}
 
 func (x *ToolUse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[9]
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1397,7 @@ func (x *ToolUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolUse.ProtoReflect.Descriptor instead.
 func (*ToolUse) Descriptor() ([]byte, []int) {
-	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ToolUse) GetRound() int32 {
@@ -1219,7 +1425,7 @@ var File_agentstep_agent_v1_flow_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x02\n" +
+	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x05\n" +
 	"\x04Flow\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12'\n" +
@@ -1229,12 +1435,43 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x06budget\x18\x06 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x12\x18\n" +
 	"\aversion\x18\a \x01(\x05R\aversion\x12;\n" +
 	"\vcreate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\xa1\x01\n" +
+	"createTime\x12M\n" +
+	"\x05tools\x18\t \x03(\v2#.agentstep.agent.v1.Flow.ToolsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\xe8\a\"\ar\x05\x10\x01\x18\x80\x01R\x05tools\x12P\n" +
+	"\x06agents\x18\n" +
+	" \x03(\v2$.agentstep.agent.v1.Flow.AgentsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\xe8\a\"\ar\x05\x10\x01\x18\x80\x01R\x06agents\x12\x1c\n" +
+	"\tworkspace\x18\v \x01(\tR\tworkspace\x1aV\n" +
+	"\n" +
+	"ToolsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.FlowToolR\x05value:\x028\x01\x1aX\n" +
+	"\vAgentsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.agentstep.agent.v1.AgentStepR\x05value:\x028\x01\"\xb0\x03\n" +
+	"\bFlowTool\x12 \n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x12$\n" +
+	"\n" +
+	"parameters\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\n" +
+	"parameters\x12&\n" +
+	"\x06params\x18\x03 \x03(\tB\x0e\xbaH\v\x92\x01\b\x18\x01\"\x04r\x02\x10\x01R\x06params\x12\x18\n" +
+	"\x06action\x18\x04 \x01(\tH\x00R\x06action\x12\x14\n" +
+	"\x04flow\x18\x05 \x01(\tH\x00R\x04flow\x12\x16\n" +
+	"\x05agent\x18\x06 \x01(\tH\x00R\x05agent\x12\x18\n" +
+	"\x04args\x18\a \x01(\tB\x04\x80\x80\x19\x02R\x04args\x12A\n" +
+	"\apass_as\x18\b \x03(\v2(.agentstep.agent.v1.FlowTool.PassAsEntryR\x06passAs\x12#\n" +
+	"\routput_filter\x18\t \x01(\tR\foutputFilter\x12\x1e\n" +
+	"\n" +
+	"repeatable\x18\n" +
+	" \x01(\bR\n" +
+	"repeatable\x1a9\n" +
+	"\vPassAsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
+	"\x06target\x12\x05\xbaH\x02\b\x01\"\xa1\x01\n" +
 	"\x04Step\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x125\n" +
 	"\x05agent\x18\x02 \x01(\v2\x1d.agentstep.agent.v1.AgentStepH\x00R\x05agent\x122\n" +
 	"\x04tool\x18\x03 \x01(\v2\x1c.agentstep.agent.v1.ToolStepH\x00R\x04toolB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xbf\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xe4\n" +
 	"\n" +
 	"\tAgentStep\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
@@ -1261,7 +1498,8 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x04role\x18\x10 \x01(\tR\x04role\x12?\n" +
 	"\x06inputs\x18\x11 \x03(\v2\x1d.agentstep.agent.v1.StepInputB\b\xbaH\x05\x92\x01\x02\x10dR\x06inputs\x12D\n" +
 	"\tdocuments\x18\x12 \x03(\v2\x1c.agentstep.agent.v1.DocumentB\b\xbaH\x05\x92\x01\x02\x10dR\tdocuments\x122\n" +
-	"\x06budget\x18\x13 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x1a>\n" +
+	"\x06budget\x18\x13 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x12#\n" +
+	"\raccess_memory\x18\x14 \x01(\bR\faccessMemory\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -1352,49 +1590,58 @@ func file_agentstep_agent_v1_flow_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_agent_v1_flow_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_agent_v1_flow_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_agentstep_agent_v1_flow_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_agentstep_agent_v1_flow_proto_goTypes = []any{
 	(AgentStep_OnLimit)(0),        // 0: agentstep.agent.v1.AgentStep.OnLimit
 	(AgentStep_OnMissing)(0),      // 1: agentstep.agent.v1.AgentStep.OnMissing
 	(*Flow)(nil),                  // 2: agentstep.agent.v1.Flow
-	(*Step)(nil),                  // 3: agentstep.agent.v1.Step
-	(*AgentStep)(nil),             // 4: agentstep.agent.v1.AgentStep
-	(*StepInput)(nil),             // 5: agentstep.agent.v1.StepInput
-	(*Document)(nil),              // 6: agentstep.agent.v1.Document
-	(*Budget)(nil),                // 7: agentstep.agent.v1.Budget
-	(*Role)(nil),                  // 8: agentstep.agent.v1.Role
-	(*ToolStep)(nil),              // 9: agentstep.agent.v1.ToolStep
-	(*AgentOutput)(nil),           // 10: agentstep.agent.v1.AgentOutput
-	(*ToolUse)(nil),               // 11: agentstep.agent.v1.ToolUse
-	nil,                           // 12: agentstep.agent.v1.AgentStep.ConnectionsEntry
-	nil,                           // 13: agentstep.agent.v1.ToolStep.ConnectionsEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*v1.Usage)(nil),              // 15: agentstep.runs.v1.Usage
-	(*v1.Cost)(nil),               // 16: agentstep.runs.v1.Cost
+	(*FlowTool)(nil),              // 3: agentstep.agent.v1.FlowTool
+	(*Step)(nil),                  // 4: agentstep.agent.v1.Step
+	(*AgentStep)(nil),             // 5: agentstep.agent.v1.AgentStep
+	(*StepInput)(nil),             // 6: agentstep.agent.v1.StepInput
+	(*Document)(nil),              // 7: agentstep.agent.v1.Document
+	(*Budget)(nil),                // 8: agentstep.agent.v1.Budget
+	(*Role)(nil),                  // 9: agentstep.agent.v1.Role
+	(*ToolStep)(nil),              // 10: agentstep.agent.v1.ToolStep
+	(*AgentOutput)(nil),           // 11: agentstep.agent.v1.AgentOutput
+	(*ToolUse)(nil),               // 12: agentstep.agent.v1.ToolUse
+	nil,                           // 13: agentstep.agent.v1.Flow.ToolsEntry
+	nil,                           // 14: agentstep.agent.v1.Flow.AgentsEntry
+	nil,                           // 15: agentstep.agent.v1.FlowTool.PassAsEntry
+	nil,                           // 16: agentstep.agent.v1.AgentStep.ConnectionsEntry
+	nil,                           // 17: agentstep.agent.v1.ToolStep.ConnectionsEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*v1.Usage)(nil),              // 19: agentstep.runs.v1.Usage
+	(*v1.Cost)(nil),               // 20: agentstep.runs.v1.Cost
 }
 var file_agentstep_agent_v1_flow_proto_depIdxs = []int32{
-	3,  // 0: agentstep.agent.v1.Flow.steps:type_name -> agentstep.agent.v1.Step
-	7,  // 1: agentstep.agent.v1.Flow.budget:type_name -> agentstep.agent.v1.Budget
-	14, // 2: agentstep.agent.v1.Flow.create_time:type_name -> google.protobuf.Timestamp
-	4,  // 3: agentstep.agent.v1.Step.agent:type_name -> agentstep.agent.v1.AgentStep
-	9,  // 4: agentstep.agent.v1.Step.tool:type_name -> agentstep.agent.v1.ToolStep
-	12, // 5: agentstep.agent.v1.AgentStep.connections:type_name -> agentstep.agent.v1.AgentStep.ConnectionsEntry
-	0,  // 6: agentstep.agent.v1.AgentStep.on_limit:type_name -> agentstep.agent.v1.AgentStep.OnLimit
-	1,  // 7: agentstep.agent.v1.AgentStep.on_missing:type_name -> agentstep.agent.v1.AgentStep.OnMissing
-	5,  // 8: agentstep.agent.v1.AgentStep.inputs:type_name -> agentstep.agent.v1.StepInput
-	6,  // 9: agentstep.agent.v1.AgentStep.documents:type_name -> agentstep.agent.v1.Document
-	7,  // 10: agentstep.agent.v1.AgentStep.budget:type_name -> agentstep.agent.v1.Budget
-	9,  // 11: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
-	14, // 12: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
-	13, // 13: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
-	11, // 14: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
-	15, // 15: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
-	16, // 16: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	4,  // 0: agentstep.agent.v1.Flow.steps:type_name -> agentstep.agent.v1.Step
+	8,  // 1: agentstep.agent.v1.Flow.budget:type_name -> agentstep.agent.v1.Budget
+	18, // 2: agentstep.agent.v1.Flow.create_time:type_name -> google.protobuf.Timestamp
+	13, // 3: agentstep.agent.v1.Flow.tools:type_name -> agentstep.agent.v1.Flow.ToolsEntry
+	14, // 4: agentstep.agent.v1.Flow.agents:type_name -> agentstep.agent.v1.Flow.AgentsEntry
+	15, // 5: agentstep.agent.v1.FlowTool.pass_as:type_name -> agentstep.agent.v1.FlowTool.PassAsEntry
+	5,  // 6: agentstep.agent.v1.Step.agent:type_name -> agentstep.agent.v1.AgentStep
+	10, // 7: agentstep.agent.v1.Step.tool:type_name -> agentstep.agent.v1.ToolStep
+	16, // 8: agentstep.agent.v1.AgentStep.connections:type_name -> agentstep.agent.v1.AgentStep.ConnectionsEntry
+	0,  // 9: agentstep.agent.v1.AgentStep.on_limit:type_name -> agentstep.agent.v1.AgentStep.OnLimit
+	1,  // 10: agentstep.agent.v1.AgentStep.on_missing:type_name -> agentstep.agent.v1.AgentStep.OnMissing
+	6,  // 11: agentstep.agent.v1.AgentStep.inputs:type_name -> agentstep.agent.v1.StepInput
+	7,  // 12: agentstep.agent.v1.AgentStep.documents:type_name -> agentstep.agent.v1.Document
+	8,  // 13: agentstep.agent.v1.AgentStep.budget:type_name -> agentstep.agent.v1.Budget
+	10, // 14: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
+	18, // 15: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
+	17, // 16: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
+	12, // 17: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
+	19, // 18: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
+	20, // 19: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
+	3,  // 20: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
+	5,  // 21: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_flow_proto_init() }
@@ -1403,30 +1650,35 @@ func file_agentstep_agent_v1_flow_proto_init() {
 		return
 	}
 	file_agentstep_agent_v1_flow_proto_msgTypes[1].OneofWrappers = []any{
+		(*FlowTool_Action)(nil),
+		(*FlowTool_Flow)(nil),
+		(*FlowTool_Agent)(nil),
+	}
+	file_agentstep_agent_v1_flow_proto_msgTypes[2].OneofWrappers = []any{
 		(*Step_Agent)(nil),
 		(*Step_Tool)(nil),
 	}
-	file_agentstep_agent_v1_flow_proto_msgTypes[2].OneofWrappers = []any{}
-	file_agentstep_agent_v1_flow_proto_msgTypes[3].OneofWrappers = []any{
+	file_agentstep_agent_v1_flow_proto_msgTypes[3].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[4].OneofWrappers = []any{
 		(*StepInput_Value)(nil),
 		(*StepInput_File)(nil),
 		(*StepInput_Tool)(nil),
 	}
-	file_agentstep_agent_v1_flow_proto_msgTypes[4].OneofWrappers = []any{
+	file_agentstep_agent_v1_flow_proto_msgTypes[5].OneofWrappers = []any{
 		(*Document_Url)(nil),
 		(*Document_Content)(nil),
 		(*Document_File)(nil),
 	}
-	file_agentstep_agent_v1_flow_proto_msgTypes[5].OneofWrappers = []any{}
-	file_agentstep_agent_v1_flow_proto_msgTypes[8].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[6].OneofWrappers = []any{}
 	file_agentstep_agent_v1_flow_proto_msgTypes[9].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_flow_proto_rawDesc), len(file_agentstep_agent_v1_flow_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,7 +34,13 @@ type Plan struct {
 	// The tools that the steps use, by name.
 	Tools map[string]*v1.Tool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The names of the caller's own steps that a single agent step needs to be parsed.
-	OuterSteps    []string `protobuf:"bytes,5,rep,name=outer_steps,json=outerSteps,proto3" json:"outer_steps,omitempty"`
+	OuterSteps []string `protobuf:"bytes,5,rep,name=outer_steps,json=outerSteps,proto3" json:"outer_steps,omitempty"`
+	// The provider of the tool `embed`, if a step uses that.
+	Embedder string `protobuf:"bytes,6,opt,name=embedder,proto3" json:"embedder,omitempty"`
+	// The plan of each flow or agent that one of the flow's tools runs, by the tool's name.
+	Children map[string]*Plan `protobuf:"bytes,7,rep,name=children,proto3" json:"children,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The flow is one agent, whose references are to the steps of another run.
+	Delegated     bool `protobuf:"varint,8,opt,name=delegated,proto3" json:"delegated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +110,27 @@ func (x *Plan) GetOuterSteps() []string {
 	return nil
 }
 
+func (x *Plan) GetEmbedder() string {
+	if x != nil {
+		return x.Embedder
+	}
+	return ""
+}
+
+func (x *Plan) GetChildren() map[string]*Plan {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *Plan) GetDelegated() bool {
+	if x != nil {
+		return x.Delegated
+	}
+	return false
+}
+
 // What one step's names and patterns stood for.
 type StepPlan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -114,7 +141,13 @@ type StepPlan struct {
 	// The providers to fail over to, in order.
 	Fallbacks []string `protobuf:"bytes,3,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	// The role of an agent step.
-	Role          *Role `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	Role *Role `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	// Names and patterns that are also looked up on the step's connections when it starts.
+	Patterns []string `protobuf:"bytes,5,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	// The services that those may be of.
+	Services []string `protobuf:"bytes,6,rep,name=services,proto3" json:"services,omitempty"`
+	// The patterns that must find a tool there, having matched none here.
+	Unmatched     []string `protobuf:"bytes,7,rep,name=unmatched,proto3" json:"unmatched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,30 +210,60 @@ func (x *StepPlan) GetRole() *Role {
 	return nil
 }
 
+func (x *StepPlan) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *StepPlan) GetServices() []string {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+func (x *StepPlan) GetUnmatched() []string {
+	if x != nil {
+		return x.Unmatched
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_plan_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\xbb\x03\n" +
+	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\x90\x05\n" +
 	"\x04Plan\x12,\n" +
 	"\x04flow\x18\x01 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x122\n" +
 	"\x05steps\x18\x02 \x03(\v2\x1c.agentstep.agent.v1.StepPlanR\x05steps\x12E\n" +
 	"\tproviders\x18\x03 \x03(\v2'.agentstep.agent.v1.Plan.ProvidersEntryR\tproviders\x129\n" +
 	"\x05tools\x18\x04 \x03(\v2#.agentstep.agent.v1.Plan.ToolsEntryR\x05tools\x12\x1f\n" +
 	"\vouter_steps\x18\x05 \x03(\tR\n" +
-	"outerSteps\x1aZ\n" +
+	"outerSteps\x12\x1a\n" +
+	"\bembedder\x18\x06 \x01(\tR\bembedder\x12B\n" +
+	"\bchildren\x18\a \x03(\v2&.agentstep.agent.v1.Plan.ChildrenEntryR\bchildren\x12\x1c\n" +
+	"\tdelegated\x18\b \x01(\bR\tdelegated\x1aZ\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.ProviderR\x05value:\x028\x01\x1aR\n" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\"\x88\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1aU\n" +
+	"\rChildrenEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\"\xde\x01\n" +
 	"\bStepPlan\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x14\n" +
 	"\x05tools\x18\x02 \x03(\tR\x05tools\x12\x1c\n" +
 	"\tfallbacks\x18\x03 \x03(\tR\tfallbacks\x12,\n" +
-	"\x04role\x18\x04 \x01(\v2\x18.agentstep.agent.v1.RoleR\x04roleBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x04role\x18\x04 \x01(\v2\x18.agentstep.agent.v1.RoleR\x04role\x12\x1a\n" +
+	"\bpatterns\x18\x05 \x03(\tR\bpatterns\x12\x1a\n" +
+	"\bservices\x18\x06 \x03(\tR\bservices\x12\x1c\n" +
+	"\tunmatched\x18\a \x03(\tR\tunmatchedBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_plan_proto_rawDescOnce sync.Once
@@ -214,30 +277,33 @@ func file_agentstep_agent_v1_plan_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_plan_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_agentstep_agent_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_agentstep_agent_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),     // 0: agentstep.agent.v1.Plan
 	(*StepPlan)(nil), // 1: agentstep.agent.v1.StepPlan
 	nil,              // 2: agentstep.agent.v1.Plan.ProvidersEntry
 	nil,              // 3: agentstep.agent.v1.Plan.ToolsEntry
-	(*Flow)(nil),     // 4: agentstep.agent.v1.Flow
-	(*Role)(nil),     // 5: agentstep.agent.v1.Role
-	(*Provider)(nil), // 6: agentstep.agent.v1.Provider
-	(*v1.Tool)(nil),  // 7: agentstep.tools.v1.Tool
+	nil,              // 4: agentstep.agent.v1.Plan.ChildrenEntry
+	(*Flow)(nil),     // 5: agentstep.agent.v1.Flow
+	(*Role)(nil),     // 6: agentstep.agent.v1.Role
+	(*Provider)(nil), // 7: agentstep.agent.v1.Provider
+	(*v1.Tool)(nil),  // 8: agentstep.tools.v1.Tool
 }
 var file_agentstep_agent_v1_plan_proto_depIdxs = []int32{
-	4, // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
+	5, // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
 	1, // 1: agentstep.agent.v1.Plan.steps:type_name -> agentstep.agent.v1.StepPlan
 	2, // 2: agentstep.agent.v1.Plan.providers:type_name -> agentstep.agent.v1.Plan.ProvidersEntry
 	3, // 3: agentstep.agent.v1.Plan.tools:type_name -> agentstep.agent.v1.Plan.ToolsEntry
-	5, // 4: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
-	6, // 5: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	7, // 6: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 4: agentstep.agent.v1.Plan.children:type_name -> agentstep.agent.v1.Plan.ChildrenEntry
+	6, // 5: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
+	7, // 6: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	8, // 7: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	0, // 8: agentstep.agent.v1.Plan.ChildrenEntry.value:type_name -> agentstep.agent.v1.Plan
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_plan_proto_init() }
@@ -253,7 +319,7 @@ func file_agentstep_agent_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_plan_proto_rawDesc), len(file_agentstep_agent_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -78,7 +78,7 @@ func (x ModelInstructed_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ModelInstructed_Purpose.Descriptor instead.
 func (ModelInstructed_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6, 0}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // Why the model stopped.
@@ -139,7 +139,7 @@ func (x ModelReplied_Stop) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ModelReplied_Stop.Descriptor instead.
 func (ModelReplied_Stop) EnumDescriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{8, 0}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{9, 0}
 }
 
 // One entry of a run's journal. Events are never changed once they are stored.
@@ -470,7 +470,15 @@ type RunStarted struct {
 	// The stored version of the flow, or 0 for one that is not stored.
 	FlowVersion int32 `protobuf:"varint,7,opt,name=flow_version,json=flowVersion,proto3" json:"flow_version,omitempty"`
 	// The roles that its steps use, each with its version.
-	Roles         []string `protobuf:"bytes,8,rep,name=roles,proto3" json:"roles,omitempty"`
+	Roles []string `protobuf:"bytes,8,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The id of the run whose tool call this is.
+	Parent string `protobuf:"bytes,9,opt,name=parent,proto3" json:"parent,omitempty"`
+	// What the parent's budgets had left.
+	Allowance *Allowance `protobuf:"bytes,10,opt,name=allowance,proto3" json:"allowance,omitempty"`
+	// The workspace, where the request or the parent gave it.
+	Workspace string `protobuf:"bytes,11,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// For a delegated agent, the keys of the input that the parent's model filled in.
+	TaskKeys      []string `protobuf:"bytes,12,rep,name=task_keys,json=taskKeys,proto3" json:"task_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -561,18 +569,111 @@ func (x *RunStarted) GetRoles() []string {
 	return nil
 }
 
+func (x *RunStarted) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *RunStarted) GetAllowance() *Allowance {
+	if x != nil {
+		return x.Allowance
+	}
+	return nil
+}
+
+func (x *RunStarted) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *RunStarted) GetTaskKeys() []string {
+	if x != nil {
+		return x.TaskKeys
+	}
+	return nil
+}
+
+// What a child run may spend.
+type Allowance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// US dollars.
+	Usd *float64 `protobuf:"fixed64,1,opt,name=usd,proto3,oneof" json:"usd,omitempty"`
+	// Tokens.
+	Tokens        *int32 `protobuf:"varint,2,opt,name=tokens,proto3,oneof" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allowance) Reset() {
+	*x = Allowance{}
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allowance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allowance) ProtoMessage() {}
+
+func (x *Allowance) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
+func (*Allowance) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Allowance) GetUsd() float64 {
+	if x != nil && x.Usd != nil {
+		return *x.Usd
+	}
+	return 0
+}
+
+func (x *Allowance) GetTokens() int32 {
+	if x != nil && x.Tokens != nil {
+		return *x.Tokens
+	}
+	return 0
+}
+
 // The start of a step.
 type StepStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The connection that each of its services uses, fixed for the whole step.
-	Connections   map[string]string `protobuf:"bytes,1,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Connections map[string]string `protobuf:"bytes,1,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The tools that it found on those connections.
+	Discovered map[string]*v1.Tool `protobuf:"bytes,2,rep,name=discovered,proto3" json:"discovered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The pinned fields of the flow's own tools that it uses, by tool.
+	Pinned string `protobuf:"bytes,3,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// Its workspace, if it has a tool that needs one.
+	Workspace string `protobuf:"bytes,4,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// The connections that its child runs inherit.
+	Inherited map[string]string `protobuf:"bytes,5,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Servers that a wildcard would have covered, but that could not be asked.
+	Warnings      []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepStarted) Reset() {
 	*x = StepStarted{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[2]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +685,7 @@ func (x *StepStarted) String() string {
 func (*StepStarted) ProtoMessage() {}
 
 func (x *StepStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[2]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,12 +698,47 @@ func (x *StepStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStarted.ProtoReflect.Descriptor instead.
 func (*StepStarted) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StepStarted) GetConnections() map[string]string {
 	if x != nil {
 		return x.Connections
+	}
+	return nil
+}
+
+func (x *StepStarted) GetDiscovered() map[string]*v1.Tool {
+	if x != nil {
+		return x.Discovered
+	}
+	return nil
+}
+
+func (x *StepStarted) GetPinned() string {
+	if x != nil {
+		return x.Pinned
+	}
+	return ""
+}
+
+func (x *StepStarted) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *StepStarted) GetInherited() map[string]string {
+	if x != nil {
+		return x.Inherited
+	}
+	return nil
+}
+
+func (x *StepStarted) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -636,7 +772,7 @@ type PromptResolved struct {
 
 func (x *PromptResolved) Reset() {
 	*x = PromptResolved{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[3]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +784,7 @@ func (x *PromptResolved) String() string {
 func (*PromptResolved) ProtoMessage() {}
 
 func (x *PromptResolved) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[3]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +797,7 @@ func (x *PromptResolved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptResolved.ProtoReflect.Descriptor instead.
 func (*PromptResolved) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PromptResolved) GetSystemPrompt() string {
@@ -753,7 +889,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +901,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[4]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +914,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Attachment) GetName() string {
@@ -830,7 +966,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +978,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[5]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +991,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TextDelta) GetText() string {
@@ -885,7 +1021,7 @@ type ModelInstructed struct {
 
 func (x *ModelInstructed) Reset() {
 	*x = ModelInstructed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1033,7 @@ func (x *ModelInstructed) String() string {
 func (*ModelInstructed) ProtoMessage() {}
 
 func (x *ModelInstructed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[6]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1046,7 @@ func (x *ModelInstructed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelInstructed.ProtoReflect.Descriptor instead.
 func (*ModelInstructed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ModelInstructed) GetPurpose() ModelInstructed_Purpose {
@@ -950,7 +1086,7 @@ type ModelFailed struct {
 
 func (x *ModelFailed) Reset() {
 	*x = ModelFailed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1098,7 @@ func (x *ModelFailed) String() string {
 func (*ModelFailed) ProtoMessage() {}
 
 func (x *ModelFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[7]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1111,7 @@ func (x *ModelFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelFailed.ProtoReflect.Descriptor instead.
 func (*ModelFailed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ModelFailed) GetMessage() string {
@@ -1056,7 +1192,7 @@ type ModelReplied struct {
 
 func (x *ModelReplied) Reset() {
 	*x = ModelReplied{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1204,7 @@ func (x *ModelReplied) String() string {
 func (*ModelReplied) ProtoMessage() {}
 
 func (x *ModelReplied) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[8]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1217,7 @@ func (x *ModelReplied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelReplied.ProtoReflect.Descriptor instead.
 func (*ModelReplied) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ModelReplied) GetParts() []*Part {
@@ -1173,7 +1309,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1321,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1334,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Part) GetContent() isPart_Content {
@@ -1284,7 +1420,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1432,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1445,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ToolCall) GetId() string {
@@ -1352,14 +1488,16 @@ type ToolCalled struct {
 	// The Idempotency-Key header: the same for every attempt at this call.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The arguments of a tool step or a step input. A model's are in its reply.
-	Arguments     string `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Arguments string `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// What the call does.
+	Effect        v1.Effect `protobuf:"varint,6,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolCalled) Reset() {
 	*x = ToolCalled{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1509,7 @@ func (x *ToolCalled) String() string {
 func (*ToolCalled) ProtoMessage() {}
 
 func (x *ToolCalled) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1522,7 @@ func (x *ToolCalled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCalled.ProtoReflect.Descriptor instead.
 func (*ToolCalled) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ToolCalled) GetIndex() int32 {
@@ -1422,6 +1560,13 @@ func (x *ToolCalled) GetArguments() string {
 	return ""
 }
 
+func (x *ToolCalled) GetEffect() v1.Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return v1.Effect(0)
+}
+
 // The result of a tool call.
 type ToolReturned struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1439,14 +1584,26 @@ type ToolReturned struct {
 	LatencyMs int32 `protobuf:"varint,6,opt,name=latency_ms,json=latencyMs,proto3" json:"latency_ms,omitempty"`
 	// It repeated a write that had succeeded. Nothing was sent, and the model gets that
 	// write's result, which is not stored again here.
-	Repeated      bool `protobuf:"varint,7,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	Repeated bool `protobuf:"varint,7,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	// Images and PDFs that came with the result.
+	Attachments []*Attachment `protobuf:"bytes,8,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// The child run that did the work.
+	ChildRun string `protobuf:"bytes,9,opt,name=child_run,json=childRun,proto3" json:"child_run,omitempty"`
+	// What that run waits for. The outcome is then unknown.
+	Pending []*Pending `protobuf:"bytes,10,rep,name=pending,proto3" json:"pending,omitempty"`
+	// That run failed after it had sent a write, so the call is not made again.
+	Partial bool `protobuf:"varint,11,opt,name=partial,proto3" json:"partial,omitempty"`
+	// Tokens that the call has used since it last returned.
+	Usage *Usage `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What they cost.
+	Cost          *Cost `protobuf:"bytes,13,opt,name=cost,proto3" json:"cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolReturned) Reset() {
 	*x = ToolReturned{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1615,7 @@ func (x *ToolReturned) String() string {
 func (*ToolReturned) ProtoMessage() {}
 
 func (x *ToolReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1628,7 @@ func (x *ToolReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolReturned.ProtoReflect.Descriptor instead.
 func (*ToolReturned) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ToolReturned) GetIndex() int32 {
@@ -1523,6 +1680,48 @@ func (x *ToolReturned) GetRepeated() bool {
 	return false
 }
 
+func (x *ToolReturned) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+func (x *ToolReturned) GetChildRun() string {
+	if x != nil {
+		return x.ChildRun
+	}
+	return ""
+}
+
+func (x *ToolReturned) GetPending() []*Pending {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *ToolReturned) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *ToolReturned) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *ToolReturned) GetCost() *Cost {
+	if x != nil {
+		return x.Cost
+	}
+	return nil
+}
+
 // The end of a step.
 type StepEnded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1536,7 +1735,7 @@ type StepEnded struct {
 
 func (x *StepEnded) Reset() {
 	*x = StepEnded{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1747,7 @@ func (x *StepEnded) String() string {
 func (*StepEnded) ProtoMessage() {}
 
 func (x *StepEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1760,7 @@ func (x *StepEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepEnded.ProtoReflect.Descriptor instead.
 func (*StepEnded) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StepEnded) GetOutput() string {
@@ -1589,7 +1788,7 @@ type RunWaiting struct {
 
 func (x *RunWaiting) Reset() {
 	*x = RunWaiting{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1800,7 @@ func (x *RunWaiting) String() string {
 func (*RunWaiting) ProtoMessage() {}
 
 func (x *RunWaiting) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1813,7 @@ func (x *RunWaiting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWaiting.ProtoReflect.Descriptor instead.
 func (*RunWaiting) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RunWaiting) GetPending() []*Pending {
@@ -1639,7 +1838,7 @@ type RunResumed struct {
 
 func (x *RunResumed) Reset() {
 	*x = RunResumed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1651,7 +1850,7 @@ func (x *RunResumed) String() string {
 func (*RunResumed) ProtoMessage() {}
 
 func (x *RunResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1664,7 +1863,7 @@ func (x *RunResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResumed.ProtoReflect.Descriptor instead.
 func (*RunResumed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RunResumed) GetPendingId() string {
@@ -1703,7 +1902,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1914,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1927,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunEnded) GetState() State {
@@ -1782,7 +1981,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\trun_ended\x18\x15 \x01(\v2\x1b.agentstep.runs.v1.RunEndedH\x00R\brunEnded\x12=\n" +
 	"\n" +
 	"text_delta\x18\x16 \x01(\v2\x1c.agentstep.runs.v1.TextDeltaH\x00R\ttextDeltaB\x06\n" +
-	"\x04kind\"\xc0\x03\n" +
+	"\x04kind\"\xcf\x04\n" +
 	"\n" +
 	"RunStarted\x12\x12\n" +
 	"\x04flow\x18\x01 \x01(\tR\x04flow\x12\x1a\n" +
@@ -1793,16 +1992,39 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x06 \x01(\tR\trequestId\x12!\n" +
 	"\fflow_version\x18\a \x01(\x05R\vflowVersion\x12\x14\n" +
-	"\x05roles\x18\b \x03(\tR\x05roles\x1a>\n" +
+	"\x05roles\x18\b \x03(\tR\x05roles\x12\x16\n" +
+	"\x06parent\x18\t \x01(\tR\x06parent\x12:\n" +
+	"\tallowance\x18\n" +
+	" \x01(\v2\x1c.agentstep.runs.v1.AllowanceR\tallowance\x12\x1c\n" +
+	"\tworkspace\x18\v \x01(\tR\tworkspace\x12\x1b\n" +
+	"\ttask_keys\x18\f \x03(\tR\btaskKeys\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
+	"\tAllowance\x12\x15\n" +
+	"\x03usd\x18\x01 \x01(\x01H\x00R\x03usd\x88\x01\x01\x12\x1b\n" +
+	"\x06tokens\x18\x02 \x01(\x05H\x01R\x06tokens\x88\x01\x01B\x06\n" +
+	"\x04_usdB\t\n" +
+	"\a_tokens\"\xac\x04\n" +
 	"\vStepStarted\x12Q\n" +
-	"\vconnections\x18\x01 \x03(\v2/.agentstep.runs.v1.StepStarted.ConnectionsEntryR\vconnections\x1a>\n" +
+	"\vconnections\x18\x01 \x03(\v2/.agentstep.runs.v1.StepStarted.ConnectionsEntryR\vconnections\x12N\n" +
+	"\n" +
+	"discovered\x18\x02 \x03(\v2..agentstep.runs.v1.StepStarted.DiscoveredEntryR\n" +
+	"discovered\x12\x1c\n" +
+	"\x06pinned\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x06pinned\x12\x1c\n" +
+	"\tworkspace\x18\x04 \x01(\tR\tworkspace\x12K\n" +
+	"\tinherited\x18\x05 \x03(\v2-.agentstep.runs.v1.StepStarted.InheritedEntryR\tinherited\x12\x1a\n" +
+	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aW\n" +
+	"\x0fDiscoveredEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1a<\n" +
+	"\x0eInheritedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x02\n" +
 	"\x0ePromptResolved\x12#\n" +
@@ -1876,7 +2098,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12/\n" +
-	"\x13malformed_arguments\x18\x04 \x01(\tR\x12malformedArguments\"\xa3\x01\n" +
+	"\x13malformed_arguments\x18\x04 \x01(\tR\x12malformedArguments\"\xd7\x01\n" +
 	"\n" +
 	"ToolCalled\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
@@ -1885,7 +2107,8 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"connection\x18\x03 \x01(\tR\n" +
 	"connection\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12\"\n" +
-	"\targuments\x18\x05 \x01(\tB\x04\x80\x80\x19\x02R\targuments\"\xde\x01\n" +
+	"\targuments\x18\x05 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x122\n" +
+	"\x06effect\x18\x06 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\"\xe9\x03\n" +
 	"\fToolReturned\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x125\n" +
@@ -1894,7 +2117,14 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
 	"latency_ms\x18\x06 \x01(\x05R\tlatencyMs\x12\x1a\n" +
-	"\brepeated\x18\a \x01(\bR\brepeated\"[\n" +
+	"\brepeated\x18\a \x01(\bR\brepeated\x12?\n" +
+	"\vattachments\x18\b \x03(\v2\x1d.agentstep.runs.v1.AttachmentR\vattachments\x12\x1b\n" +
+	"\tchild_run\x18\t \x01(\tR\bchildRun\x124\n" +
+	"\apending\x18\n" +
+	" \x03(\v2\x1a.agentstep.runs.v1.PendingR\apending\x12\x18\n" +
+	"\apartial\x18\v \x01(\bR\apartial\x12.\n" +
+	"\x05usage\x18\f \x01(\v2\x18.agentstep.runs.v1.UsageR\x05usage\x12+\n" +
+	"\x04cost\x18\r \x01(\v2\x17.agentstep.runs.v1.CostR\x04cost\"[\n" +
 	"\tStepEnded\x12\x1c\n" +
 	"\x06output\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x120\n" +
 	"\x05error\x18\x02 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\"B\n" +
@@ -1925,77 +2155,91 @@ func file_agentstep_runs_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_runs_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(ModelInstructed_Purpose)(0),  // 0: agentstep.runs.v1.ModelInstructed.Purpose
 	(ModelReplied_Stop)(0),        // 1: agentstep.runs.v1.ModelReplied.Stop
 	(*Event)(nil),                 // 2: agentstep.runs.v1.Event
 	(*RunStarted)(nil),            // 3: agentstep.runs.v1.RunStarted
-	(*StepStarted)(nil),           // 4: agentstep.runs.v1.StepStarted
-	(*PromptResolved)(nil),        // 5: agentstep.runs.v1.PromptResolved
-	(*Attachment)(nil),            // 6: agentstep.runs.v1.Attachment
-	(*TextDelta)(nil),             // 7: agentstep.runs.v1.TextDelta
-	(*ModelInstructed)(nil),       // 8: agentstep.runs.v1.ModelInstructed
-	(*ModelFailed)(nil),           // 9: agentstep.runs.v1.ModelFailed
-	(*ModelReplied)(nil),          // 10: agentstep.runs.v1.ModelReplied
-	(*Part)(nil),                  // 11: agentstep.runs.v1.Part
-	(*ToolCall)(nil),              // 12: agentstep.runs.v1.ToolCall
-	(*ToolCalled)(nil),            // 13: agentstep.runs.v1.ToolCalled
-	(*ToolReturned)(nil),          // 14: agentstep.runs.v1.ToolReturned
-	(*StepEnded)(nil),             // 15: agentstep.runs.v1.StepEnded
-	(*RunWaiting)(nil),            // 16: agentstep.runs.v1.RunWaiting
-	(*RunResumed)(nil),            // 17: agentstep.runs.v1.RunResumed
-	(*RunEnded)(nil),              // 18: agentstep.runs.v1.RunEnded
-	nil,                           // 19: agentstep.runs.v1.RunStarted.ConnectionsEntry
-	nil,                           // 20: agentstep.runs.v1.RunStarted.LabelsEntry
-	nil,                           // 21: agentstep.runs.v1.StepStarted.ConnectionsEntry
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 23: agentstep.runs.v1.Usage
-	(*Cost)(nil),                  // 24: agentstep.runs.v1.Cost
-	(v1.Outcome)(0),               // 25: agentstep.tools.v1.Outcome
-	(*Failure)(nil),               // 26: agentstep.runs.v1.Failure
-	(*Pending)(nil),               // 27: agentstep.runs.v1.Pending
-	(Decision)(0),                 // 28: agentstep.runs.v1.Decision
-	(State)(0),                    // 29: agentstep.runs.v1.State
+	(*Allowance)(nil),             // 4: agentstep.runs.v1.Allowance
+	(*StepStarted)(nil),           // 5: agentstep.runs.v1.StepStarted
+	(*PromptResolved)(nil),        // 6: agentstep.runs.v1.PromptResolved
+	(*Attachment)(nil),            // 7: agentstep.runs.v1.Attachment
+	(*TextDelta)(nil),             // 8: agentstep.runs.v1.TextDelta
+	(*ModelInstructed)(nil),       // 9: agentstep.runs.v1.ModelInstructed
+	(*ModelFailed)(nil),           // 10: agentstep.runs.v1.ModelFailed
+	(*ModelReplied)(nil),          // 11: agentstep.runs.v1.ModelReplied
+	(*Part)(nil),                  // 12: agentstep.runs.v1.Part
+	(*ToolCall)(nil),              // 13: agentstep.runs.v1.ToolCall
+	(*ToolCalled)(nil),            // 14: agentstep.runs.v1.ToolCalled
+	(*ToolReturned)(nil),          // 15: agentstep.runs.v1.ToolReturned
+	(*StepEnded)(nil),             // 16: agentstep.runs.v1.StepEnded
+	(*RunWaiting)(nil),            // 17: agentstep.runs.v1.RunWaiting
+	(*RunResumed)(nil),            // 18: agentstep.runs.v1.RunResumed
+	(*RunEnded)(nil),              // 19: agentstep.runs.v1.RunEnded
+	nil,                           // 20: agentstep.runs.v1.RunStarted.ConnectionsEntry
+	nil,                           // 21: agentstep.runs.v1.RunStarted.LabelsEntry
+	nil,                           // 22: agentstep.runs.v1.StepStarted.ConnectionsEntry
+	nil,                           // 23: agentstep.runs.v1.StepStarted.DiscoveredEntry
+	nil,                           // 24: agentstep.runs.v1.StepStarted.InheritedEntry
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 26: agentstep.runs.v1.Usage
+	(*Cost)(nil),                  // 27: agentstep.runs.v1.Cost
+	(v1.Effect)(0),                // 28: agentstep.tools.v1.Effect
+	(v1.Outcome)(0),               // 29: agentstep.tools.v1.Outcome
+	(*Pending)(nil),               // 30: agentstep.runs.v1.Pending
+	(*Failure)(nil),               // 31: agentstep.runs.v1.Failure
+	(Decision)(0),                 // 32: agentstep.runs.v1.Decision
+	(State)(0),                    // 33: agentstep.runs.v1.State
+	(*v1.Tool)(nil),               // 34: agentstep.tools.v1.Tool
 }
 var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
-	22, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
+	25, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: agentstep.runs.v1.Event.run_started:type_name -> agentstep.runs.v1.RunStarted
-	4,  // 2: agentstep.runs.v1.Event.step_started:type_name -> agentstep.runs.v1.StepStarted
-	5,  // 3: agentstep.runs.v1.Event.prompt_resolved:type_name -> agentstep.runs.v1.PromptResolved
-	8,  // 4: agentstep.runs.v1.Event.model_instructed:type_name -> agentstep.runs.v1.ModelInstructed
-	9,  // 5: agentstep.runs.v1.Event.model_failed:type_name -> agentstep.runs.v1.ModelFailed
-	10, // 6: agentstep.runs.v1.Event.model_replied:type_name -> agentstep.runs.v1.ModelReplied
-	13, // 7: agentstep.runs.v1.Event.tool_called:type_name -> agentstep.runs.v1.ToolCalled
-	14, // 8: agentstep.runs.v1.Event.tool_returned:type_name -> agentstep.runs.v1.ToolReturned
-	15, // 9: agentstep.runs.v1.Event.step_ended:type_name -> agentstep.runs.v1.StepEnded
-	16, // 10: agentstep.runs.v1.Event.run_waiting:type_name -> agentstep.runs.v1.RunWaiting
-	17, // 11: agentstep.runs.v1.Event.run_resumed:type_name -> agentstep.runs.v1.RunResumed
-	18, // 12: agentstep.runs.v1.Event.run_ended:type_name -> agentstep.runs.v1.RunEnded
-	7,  // 13: agentstep.runs.v1.Event.text_delta:type_name -> agentstep.runs.v1.TextDelta
-	19, // 14: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
-	20, // 15: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
-	21, // 16: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
-	6,  // 17: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
-	0,  // 18: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
-	23, // 19: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
-	24, // 20: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
-	11, // 21: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
-	1,  // 22: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
-	23, // 23: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
-	24, // 24: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
-	12, // 25: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
-	25, // 26: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
-	26, // 27: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
-	27, // 28: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
-	28, // 29: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
-	29, // 30: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
-	26, // 31: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	5,  // 2: agentstep.runs.v1.Event.step_started:type_name -> agentstep.runs.v1.StepStarted
+	6,  // 3: agentstep.runs.v1.Event.prompt_resolved:type_name -> agentstep.runs.v1.PromptResolved
+	9,  // 4: agentstep.runs.v1.Event.model_instructed:type_name -> agentstep.runs.v1.ModelInstructed
+	10, // 5: agentstep.runs.v1.Event.model_failed:type_name -> agentstep.runs.v1.ModelFailed
+	11, // 6: agentstep.runs.v1.Event.model_replied:type_name -> agentstep.runs.v1.ModelReplied
+	14, // 7: agentstep.runs.v1.Event.tool_called:type_name -> agentstep.runs.v1.ToolCalled
+	15, // 8: agentstep.runs.v1.Event.tool_returned:type_name -> agentstep.runs.v1.ToolReturned
+	16, // 9: agentstep.runs.v1.Event.step_ended:type_name -> agentstep.runs.v1.StepEnded
+	17, // 10: agentstep.runs.v1.Event.run_waiting:type_name -> agentstep.runs.v1.RunWaiting
+	18, // 11: agentstep.runs.v1.Event.run_resumed:type_name -> agentstep.runs.v1.RunResumed
+	19, // 12: agentstep.runs.v1.Event.run_ended:type_name -> agentstep.runs.v1.RunEnded
+	8,  // 13: agentstep.runs.v1.Event.text_delta:type_name -> agentstep.runs.v1.TextDelta
+	20, // 14: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
+	21, // 15: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
+	4,  // 16: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
+	22, // 17: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
+	23, // 18: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
+	24, // 19: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
+	7,  // 20: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
+	0,  // 21: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
+	26, // 22: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
+	27, // 23: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
+	12, // 24: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
+	1,  // 25: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
+	26, // 26: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
+	27, // 27: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
+	13, // 28: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
+	28, // 29: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
+	29, // 30: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
+	7,  // 31: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
+	30, // 32: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
+	26, // 33: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
+	27, // 34: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
+	31, // 35: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
+	30, // 36: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
+	32, // 37: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
+	33, // 38: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
+	31, // 39: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
+	34, // 40: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_event_proto_init() }
@@ -2019,7 +2263,8 @@ func file_agentstep_runs_v1_event_proto_init() {
 		(*Event_RunEnded)(nil),
 		(*Event_TextDelta)(nil),
 	}
-	file_agentstep_runs_v1_event_proto_msgTypes[9].OneofWrappers = []any{
+	file_agentstep_runs_v1_event_proto_msgTypes[2].OneofWrappers = []any{}
+	file_agentstep_runs_v1_event_proto_msgTypes[10].OneofWrappers = []any{
 		(*Part_Text)(nil),
 		(*Part_Commentary)(nil),
 		(*Part_ToolCall)(nil),
@@ -2030,7 +2275,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_event_proto_rawDesc), len(file_agentstep_runs_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -215,7 +215,7 @@ type Run struct {
 	Steps string `protobuf:"bytes,5,opt,name=steps,proto3" json:"steps,omitempty"`
 	// What a waiting run waits for.
 	Pending []*Pending `protobuf:"bytes,6,rep,name=pending,proto3" json:"pending,omitempty"`
-	// Tokens over all model calls so far.
+	// Tokens over all model calls so far, with those of child runs that have returned.
 	Usage *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The cost of all model calls so far.
 	Cost *Cost `protobuf:"bytes,8,opt,name=cost,proto3" json:"cost,omitempty"`
@@ -232,7 +232,11 @@ type Run struct {
 	// The stored version of the flow, or 0 for one that is not stored.
 	FlowVersion int32 `protobuf:"varint,14,opt,name=flow_version,json=flowVersion,proto3" json:"flow_version,omitempty"`
 	// The roles that its steps use, each with its version: `ap-clerk@2`.
-	Roles         []string `protobuf:"bytes,15,rep,name=roles,proto3" json:"roles,omitempty"`
+	Roles []string `protobuf:"bytes,15,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The id of the run whose tool call this is.
+	Parent string `protobuf:"bytes,16,opt,name=parent,proto3" json:"parent,omitempty"`
+	// Whether it has begun a tool call that is a write, or a child run that can make one.
+	Wrote         bool `protobuf:"varint,17,opt,name=wrote,proto3" json:"wrote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +376,20 @@ func (x *Run) GetRoles() []string {
 	return nil
 }
 
+func (x *Run) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Run) GetWrote() bool {
+	if x != nil {
+		return x.Wrote
+	}
+	return false
+}
+
 // Why a step or a run did not succeed.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -458,8 +476,10 @@ type Pending struct {
 	Arguments string `protobuf:"bytes,7,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// The call's Idempotency-Key header, to look it up in the other system.
 	IdempotencyKey string `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The child run that made the call, if one did. The decision is still given to this run.
+	Run           string `protobuf:"bytes,9,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pending) Reset() {
@@ -544,6 +564,13 @@ func (x *Pending) GetArguments() string {
 func (x *Pending) GetIdempotencyKey() string {
 	if x != nil {
 		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *Pending) GetRun() string {
+	if x != nil {
+		return x.Run
 	}
 	return ""
 }
@@ -689,7 +716,7 @@ var File_agentstep_runs_v1_run_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x05\n" +
+	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.agentstep.runs.v1.StateR\x05state\x12\x1c\n" +
@@ -708,14 +735,16 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"createTime\x125\n" +
 	"\bend_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12!\n" +
 	"\fflow_version\x18\x0e \x01(\x05R\vflowVersion\x12\x14\n" +
-	"\x05roles\x18\x0f \x03(\tR\x05roles\x1a9\n" +
+	"\x05roles\x18\x0f \x03(\tR\x05roles\x12\x16\n" +
+	"\x06parent\x18\x10 \x01(\tR\x06parent\x12\x14\n" +
+	"\x05wrote\x18\x11 \x01(\bR\x05wrote\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04step\x18\x03 \x01(\tR\x04step\"\xb5\x02\n" +
+	"\x04step\x18\x03 \x01(\tR\x04step\"\xc7\x02\n" +
 	"\aPending\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1f.agentstep.runs.v1.Pending.KindR\x04kind\x12\x12\n" +
@@ -726,7 +755,8 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"connection\x18\x06 \x01(\tR\n" +
 	"connection\x12\"\n" +
 	"\targuments\x18\a \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12'\n" +
-	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\"6\n" +
+	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\x12\x10\n" +
+	"\x03run\x18\t \x01(\tR\x03run\"6\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14KIND_UNKNOWN_OUTCOME\x10\x01\"\xcf\x01\n" +

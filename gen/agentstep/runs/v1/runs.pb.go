@@ -125,7 +125,9 @@ type ListRunsRequest struct {
 	// Only runs of this flow.
 	Flow string `protobuf:"bytes,3,opt,name=flow,proto3" json:"flow,omitempty"`
 	// Only runs in this state.
-	State         State `protobuf:"varint,4,opt,name=state,proto3,enum=agentstep.runs.v1.State" json:"state,omitempty"`
+	State State `protobuf:"varint,4,opt,name=state,proto3,enum=agentstep.runs.v1.State" json:"state,omitempty"`
+	// Only the children of this run.
+	Parent        string `protobuf:"bytes,5,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *ListRunsRequest) GetState() State {
 		return x.State
 	}
 	return State_STATE_UNSPECIFIED
+}
+
+func (x *ListRunsRequest) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
 }
 
 // A page of runs.
@@ -490,13 +499,14 @@ const file_agentstep_runs_v1_runs_proto_rawDesc = "" +
 	"\rGetRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"(\n" +
 	"\x0eWaitRunRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xa4\x01\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xbc\x01\n" +
 	"\x0fListRunsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04flow\x18\x03 \x01(\tR\x04flow\x128\n" +
-	"\x05state\x18\x04 \x01(\x0e2\x18.agentstep.runs.v1.StateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\"f\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x18.agentstep.runs.v1.StateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12\x16\n" +
+	"\x06parent\x18\x05 \x01(\tR\x06parent\"f\n" +
 	"\x10ListRunsResponse\x12*\n" +
 	"\x04runs\x18\x01 \x03(\v2\x16.agentstep.runs.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"p\n" +

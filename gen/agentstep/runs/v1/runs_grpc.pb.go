@@ -46,8 +46,8 @@ type RunsServiceClient interface {
 	// Streams a run's events, past and future, through its last, and between them the text
 	// that a model is writing. Closing it cancels nothing.
 	WatchRun(ctx context.Context, in *WatchRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
-	// Ends a run and stops its model and tool calls. It does not undo a write that was
-	// already sent. A run that has ended is returned unchanged.
+	// Ends a run and its children, and stops their model and tool calls. It does not undo a
+	// write that was already sent. A run that has ended is returned unchanged.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*Run, error)
 }
 
@@ -147,8 +147,8 @@ type RunsServiceServer interface {
 	// Streams a run's events, past and future, through its last, and between them the text
 	// that a model is writing. Closing it cancels nothing.
 	WatchRun(*WatchRunRequest, grpc.ServerStreamingServer[Event]) error
-	// Ends a run and stops its model and tool calls. It does not undo a write that was
-	// already sent. A run that has ended is returned unchanged.
+	// Ends a run and its children, and stops their model and tool calls. It does not undo a
+	// write that was already sent. A run that has ended is returned unchanged.
 	CancelRun(context.Context, *CancelRunRequest) (*Run, error)
 	mustEmbedUnimplementedRunsServiceServer()
 }

@@ -584,7 +584,9 @@ type Needs struct {
 	// The names of the steps that it reads.
 	Steps []string `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
 	// The names of the step inputs that it reads.
-	Inputs        []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Inputs []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// Those of them whose content it inserts, and does not just test or count.
+	ShownInputs   []string `protobuf:"bytes,6,rep,name=shown_inputs,json=shownInputs,proto3" json:"shown_inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -650,6 +652,13 @@ func (x *Needs) GetSteps() []string {
 func (x *Needs) GetInputs() []string {
 	if x != nil {
 		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Needs) GetShownInputs() []string {
+	if x != nil {
+		return x.ShownInputs
 	}
 	return nil
 }
@@ -1125,7 +1134,7 @@ func (x *SchemaToFieldsResponse) GetBeyond() []*v1.Problem {
 // An example of an answer.
 type InferSchemaRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The example.
+	// The example: an object, or a string that holds one.
 	Example       string `protobuf:"bytes,1,opt,name=example,proto3" json:"example,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1270,7 +1279,7 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\rCheckResponse\x128\n" +
 	"\bproblems\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bproblems\x128\n" +
 	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings\x122\n" +
-	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"\x8f\x01\n" +
+	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"\xb2\x01\n" +
 	"\x05Needs\x12\x18\n" +
 	"\aliteral\x18\x01 \x01(\bR\aliteral\x12\x1f\n" +
 	"\vwhole_input\x18\x02 \x01(\bR\n" +
@@ -1278,7 +1287,8 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\n" +
 	"input_keys\x18\x03 \x03(\tR\tinputKeys\x12\x14\n" +
 	"\x05steps\x18\x04 \x03(\tR\x05steps\x12\x16\n" +
-	"\x06inputs\x18\x05 \x03(\tR\x06inputs\"\xd9\x01\n" +
+	"\x06inputs\x18\x05 \x03(\tR\x06inputs\x12!\n" +
+	"\fshown_inputs\x18\x06 \x03(\tR\vshownInputs\"\xd9\x01\n" +
 	"\x0eSuggestRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12'\n" +
 	"\finput_schema\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\vinputSchema\x12\x1a\n" +
@@ -1310,7 +1320,7 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\x06beyond\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\x06beyond\":\n" +
 	"\x12InferSchemaRequest\x12$\n" +
 	"\aexample\x18\x01 \x01(\tB\n" +
-	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x02R\aexample\"m\n" +
+	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\aexample\"m\n" +
 	"\x13InferSchemaResponse\x12\x1c\n" +
 	"\x06schema\x18\x01 \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x128\n" +
 	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings2\xb7\a\n" +

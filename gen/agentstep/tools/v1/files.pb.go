@@ -285,6 +285,107 @@ func (*ImportFileRequest_Url) isImportFileRequest_Source() {}
 
 func (*ImportFileRequest_Content) isImportFileRequest_Source() {}
 
+// Asks for a page of files.
+type ListFilesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `nextPageToken` of the previous page.
+	PageToken     string `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFilesRequest) Reset() {
+	*x = ListFilesRequest{}
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFilesRequest) ProtoMessage() {}
+
+func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
+func (*ListFilesRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListFilesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// Up to 1,000 files.
+type ListFilesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The files.
+	Files []*File `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFilesResponse) Reset() {
+	*x = ListFilesResponse{}
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFilesResponse) ProtoMessage() {}
+
+func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
+func (*ListFilesResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListFilesResponse) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *ListFilesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 // Names a file to describe.
 type GetFileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -296,7 +397,7 @@ type GetFileRequest struct {
 
 func (x *GetFileRequest) Reset() {
 	*x = GetFileRequest{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[3]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +409,7 @@ func (x *GetFileRequest) String() string {
 func (*GetFileRequest) ProtoMessage() {}
 
 func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[3]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +422,7 @@ func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileRequest.ProtoReflect.Descriptor instead.
 func (*GetFileRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetFileRequest) GetId() string {
@@ -347,7 +448,7 @@ type DownloadFileRequest struct {
 
 func (x *DownloadFileRequest) Reset() {
 	*x = DownloadFileRequest{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[4]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +460,7 @@ func (x *DownloadFileRequest) String() string {
 func (*DownloadFileRequest) ProtoMessage() {}
 
 func (x *DownloadFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[4]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +473,7 @@ func (x *DownloadFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadFileRequest.ProtoReflect.Descriptor instead.
 func (*DownloadFileRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DownloadFileRequest) GetBy() isDownloadFileRequest_By {
@@ -431,7 +532,7 @@ type DownloadFileResponse struct {
 
 func (x *DownloadFileResponse) Reset() {
 	*x = DownloadFileResponse{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[5]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +544,7 @@ func (x *DownloadFileResponse) String() string {
 func (*DownloadFileResponse) ProtoMessage() {}
 
 func (x *DownloadFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[5]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +557,7 @@ func (x *DownloadFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadFileResponse.ProtoReflect.Descriptor instead.
 func (*DownloadFileResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DownloadFileResponse) GetFile() *File {
@@ -484,7 +585,7 @@ type GetFileTextRequest struct {
 
 func (x *GetFileTextRequest) Reset() {
 	*x = GetFileTextRequest{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[6]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +597,7 @@ func (x *GetFileTextRequest) String() string {
 func (*GetFileTextRequest) ProtoMessage() {}
 
 func (x *GetFileTextRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[6]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +610,7 @@ func (x *GetFileTextRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileTextRequest.ProtoReflect.Descriptor instead.
 func (*GetFileTextRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetFileTextRequest) GetId() string {
@@ -532,7 +633,7 @@ type FileText struct {
 
 func (x *FileText) Reset() {
 	*x = FileText{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[7]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +645,7 @@ func (x *FileText) String() string {
 func (*FileText) ProtoMessage() {}
 
 func (x *FileText) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[7]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +658,7 @@ func (x *FileText) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileText.ProtoReflect.Descriptor instead.
 func (*FileText) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FileText) GetText() string {
@@ -587,7 +688,7 @@ type SignFileRequest struct {
 
 func (x *SignFileRequest) Reset() {
 	*x = SignFileRequest{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[8]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +700,7 @@ func (x *SignFileRequest) String() string {
 func (*SignFileRequest) ProtoMessage() {}
 
 func (x *SignFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[8]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +713,7 @@ func (x *SignFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignFileRequest.ProtoReflect.Descriptor instead.
 func (*SignFileRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SignFileRequest) GetId() string {
@@ -642,7 +743,7 @@ type FileLink struct {
 
 func (x *FileLink) Reset() {
 	*x = FileLink{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[9]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +755,7 @@ func (x *FileLink) String() string {
 func (*FileLink) ProtoMessage() {}
 
 func (x *FileLink) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[9]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +768,7 @@ func (x *FileLink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileLink.ProtoReflect.Descriptor instead.
 func (*FileLink) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FileLink) GetUrl() string {
@@ -695,7 +796,7 @@ type DeleteFileRequest struct {
 
 func (x *DeleteFileRequest) Reset() {
 	*x = DeleteFileRequest{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[10]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +808,7 @@ func (x *DeleteFileRequest) String() string {
 func (*DeleteFileRequest) ProtoMessage() {}
 
 func (x *DeleteFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[10]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +821,7 @@ func (x *DeleteFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteFileRequest.ProtoReflect.Descriptor instead.
 func (*DeleteFileRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteFileRequest) GetId() string {
@@ -739,7 +840,7 @@ type DeleteFileResponse struct {
 
 func (x *DeleteFileResponse) Reset() {
 	*x = DeleteFileResponse{}
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[11]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +852,7 @@ func (x *DeleteFileResponse) String() string {
 func (*DeleteFileResponse) ProtoMessage() {}
 
 func (x *DeleteFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_files_proto_msgTypes[11]
+	mi := &file_agentstep_tools_v1_files_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +865,7 @@ func (x *DeleteFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteFileResponse.ProtoReflect.Descriptor instead.
 func (*DeleteFileResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_tools_v1_files_proto_rawDescGZIP(), []int{13}
 }
 
 var File_agentstep_tools_v1_files_proto protoreflect.FileDescriptor
@@ -789,7 +890,13 @@ const file_agentstep_tools_v1_files_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\tH\x00R\acontent\x12\x1c\n" +
 	"\x04name\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\x04name\x12%\n" +
 	"\tmime_type\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\bmimeTypeB\x0f\n" +
-	"\x06source\x12\x05\xbaH\x02\b\x01\" \n" +
+	"\x06source\x12\x05\xbaH\x02\b\x01\"1\n" +
+	"\x10ListFilesRequest\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x01 \x01(\tR\tpageToken\"k\n" +
+	"\x11ListFilesResponse\x12.\n" +
+	"\x05files\x18\x01 \x03(\v2\x18.agentstep.tools.v1.FileR\x05files\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\" \n" +
 	"\x0eGetFileRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"J\n" +
 	"\x13DownloadFileRequest\x12\x10\n" +
@@ -815,12 +922,13 @@ const file_agentstep_tools_v1_files_proto_rawDesc = "" +
 	"expireTime\"#\n" +
 	"\x11DeleteFileRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x14\n" +
-	"\x12DeleteFileResponse2\xe7\x05\n" +
+	"\x12DeleteFileResponse2\xd4\x06\n" +
 	"\fFilesService\x12O\n" +
 	"\n" +
 	"UploadFile\x12%.agentstep.tools.v1.UploadFileRequest\x1a\x18.agentstep.tools.v1.File(\x01\x12j\n" +
 	"\n" +
-	"ImportFile\x12%.agentstep.tools.v1.ImportFileRequest\x1a\x18.agentstep.tools.v1.File\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/files:import\x12_\n" +
+	"ImportFile\x12%.agentstep.tools.v1.ImportFileRequest\x1a\x18.agentstep.tools.v1.File\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/files:import\x12k\n" +
+	"\tListFiles\x12$.agentstep.tools.v1.ListFilesRequest\x1a%.agentstep.tools.v1.ListFilesResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/files\x12_\n" +
 	"\aGetFile\x12\".agentstep.tools.v1.GetFileRequest\x1a\x18.agentstep.tools.v1.File\"\x16\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/files/{id}\x12c\n" +
 	"\fDownloadFile\x12'.agentstep.tools.v1.DownloadFileRequest\x1a(.agentstep.tools.v1.DownloadFileResponse0\x01\x12p\n" +
 	"\vGetFileText\x12&.agentstep.tools.v1.GetFileTextRequest\x1a\x1c.agentstep.tools.v1.FileText\"\x1b\x82\xd3\xe4\x93\x02\x15\x12\x13/v1/files/{id}/text\x12m\n" +
@@ -840,45 +948,50 @@ func file_agentstep_tools_v1_files_proto_rawDescGZIP() []byte {
 	return file_agentstep_tools_v1_files_proto_rawDescData
 }
 
-var file_agentstep_tools_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_agentstep_tools_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_agentstep_tools_v1_files_proto_goTypes = []any{
 	(*File)(nil),                  // 0: agentstep.tools.v1.File
 	(*UploadFileRequest)(nil),     // 1: agentstep.tools.v1.UploadFileRequest
 	(*ImportFileRequest)(nil),     // 2: agentstep.tools.v1.ImportFileRequest
-	(*GetFileRequest)(nil),        // 3: agentstep.tools.v1.GetFileRequest
-	(*DownloadFileRequest)(nil),   // 4: agentstep.tools.v1.DownloadFileRequest
-	(*DownloadFileResponse)(nil),  // 5: agentstep.tools.v1.DownloadFileResponse
-	(*GetFileTextRequest)(nil),    // 6: agentstep.tools.v1.GetFileTextRequest
-	(*FileText)(nil),              // 7: agentstep.tools.v1.FileText
-	(*SignFileRequest)(nil),       // 8: agentstep.tools.v1.SignFileRequest
-	(*FileLink)(nil),              // 9: agentstep.tools.v1.FileLink
-	(*DeleteFileRequest)(nil),     // 10: agentstep.tools.v1.DeleteFileRequest
-	(*DeleteFileResponse)(nil),    // 11: agentstep.tools.v1.DeleteFileResponse
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*ListFilesRequest)(nil),      // 3: agentstep.tools.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),     // 4: agentstep.tools.v1.ListFilesResponse
+	(*GetFileRequest)(nil),        // 5: agentstep.tools.v1.GetFileRequest
+	(*DownloadFileRequest)(nil),   // 6: agentstep.tools.v1.DownloadFileRequest
+	(*DownloadFileResponse)(nil),  // 7: agentstep.tools.v1.DownloadFileResponse
+	(*GetFileTextRequest)(nil),    // 8: agentstep.tools.v1.GetFileTextRequest
+	(*FileText)(nil),              // 9: agentstep.tools.v1.FileText
+	(*SignFileRequest)(nil),       // 10: agentstep.tools.v1.SignFileRequest
+	(*FileLink)(nil),              // 11: agentstep.tools.v1.FileLink
+	(*DeleteFileRequest)(nil),     // 12: agentstep.tools.v1.DeleteFileRequest
+	(*DeleteFileResponse)(nil),    // 13: agentstep.tools.v1.DeleteFileResponse
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_agentstep_tools_v1_files_proto_depIdxs = []int32{
-	12, // 0: agentstep.tools.v1.File.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 1: agentstep.tools.v1.DownloadFileResponse.file:type_name -> agentstep.tools.v1.File
-	12, // 2: agentstep.tools.v1.FileLink.expire_time:type_name -> google.protobuf.Timestamp
-	1,  // 3: agentstep.tools.v1.FilesService.UploadFile:input_type -> agentstep.tools.v1.UploadFileRequest
-	2,  // 4: agentstep.tools.v1.FilesService.ImportFile:input_type -> agentstep.tools.v1.ImportFileRequest
-	3,  // 5: agentstep.tools.v1.FilesService.GetFile:input_type -> agentstep.tools.v1.GetFileRequest
-	4,  // 6: agentstep.tools.v1.FilesService.DownloadFile:input_type -> agentstep.tools.v1.DownloadFileRequest
-	6,  // 7: agentstep.tools.v1.FilesService.GetFileText:input_type -> agentstep.tools.v1.GetFileTextRequest
-	8,  // 8: agentstep.tools.v1.FilesService.SignFile:input_type -> agentstep.tools.v1.SignFileRequest
-	10, // 9: agentstep.tools.v1.FilesService.DeleteFile:input_type -> agentstep.tools.v1.DeleteFileRequest
-	0,  // 10: agentstep.tools.v1.FilesService.UploadFile:output_type -> agentstep.tools.v1.File
-	0,  // 11: agentstep.tools.v1.FilesService.ImportFile:output_type -> agentstep.tools.v1.File
-	0,  // 12: agentstep.tools.v1.FilesService.GetFile:output_type -> agentstep.tools.v1.File
-	5,  // 13: agentstep.tools.v1.FilesService.DownloadFile:output_type -> agentstep.tools.v1.DownloadFileResponse
-	7,  // 14: agentstep.tools.v1.FilesService.GetFileText:output_type -> agentstep.tools.v1.FileText
-	9,  // 15: agentstep.tools.v1.FilesService.SignFile:output_type -> agentstep.tools.v1.FileLink
-	11, // 16: agentstep.tools.v1.FilesService.DeleteFile:output_type -> agentstep.tools.v1.DeleteFileResponse
-	10, // [10:17] is the sub-list for method output_type
-	3,  // [3:10] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	14, // 0: agentstep.tools.v1.File.create_time:type_name -> google.protobuf.Timestamp
+	0,  // 1: agentstep.tools.v1.ListFilesResponse.files:type_name -> agentstep.tools.v1.File
+	0,  // 2: agentstep.tools.v1.DownloadFileResponse.file:type_name -> agentstep.tools.v1.File
+	14, // 3: agentstep.tools.v1.FileLink.expire_time:type_name -> google.protobuf.Timestamp
+	1,  // 4: agentstep.tools.v1.FilesService.UploadFile:input_type -> agentstep.tools.v1.UploadFileRequest
+	2,  // 5: agentstep.tools.v1.FilesService.ImportFile:input_type -> agentstep.tools.v1.ImportFileRequest
+	3,  // 6: agentstep.tools.v1.FilesService.ListFiles:input_type -> agentstep.tools.v1.ListFilesRequest
+	5,  // 7: agentstep.tools.v1.FilesService.GetFile:input_type -> agentstep.tools.v1.GetFileRequest
+	6,  // 8: agentstep.tools.v1.FilesService.DownloadFile:input_type -> agentstep.tools.v1.DownloadFileRequest
+	8,  // 9: agentstep.tools.v1.FilesService.GetFileText:input_type -> agentstep.tools.v1.GetFileTextRequest
+	10, // 10: agentstep.tools.v1.FilesService.SignFile:input_type -> agentstep.tools.v1.SignFileRequest
+	12, // 11: agentstep.tools.v1.FilesService.DeleteFile:input_type -> agentstep.tools.v1.DeleteFileRequest
+	0,  // 12: agentstep.tools.v1.FilesService.UploadFile:output_type -> agentstep.tools.v1.File
+	0,  // 13: agentstep.tools.v1.FilesService.ImportFile:output_type -> agentstep.tools.v1.File
+	4,  // 14: agentstep.tools.v1.FilesService.ListFiles:output_type -> agentstep.tools.v1.ListFilesResponse
+	0,  // 15: agentstep.tools.v1.FilesService.GetFile:output_type -> agentstep.tools.v1.File
+	7,  // 16: agentstep.tools.v1.FilesService.DownloadFile:output_type -> agentstep.tools.v1.DownloadFileResponse
+	9,  // 17: agentstep.tools.v1.FilesService.GetFileText:output_type -> agentstep.tools.v1.FileText
+	11, // 18: agentstep.tools.v1.FilesService.SignFile:output_type -> agentstep.tools.v1.FileLink
+	13, // 19: agentstep.tools.v1.FilesService.DeleteFile:output_type -> agentstep.tools.v1.DeleteFileResponse
+	12, // [12:20] is the sub-list for method output_type
+	4,  // [4:12] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_tools_v1_files_proto_init() }
@@ -890,18 +1003,18 @@ func file_agentstep_tools_v1_files_proto_init() {
 		(*ImportFileRequest_Url)(nil),
 		(*ImportFileRequest_Content)(nil),
 	}
-	file_agentstep_tools_v1_files_proto_msgTypes[4].OneofWrappers = []any{
+	file_agentstep_tools_v1_files_proto_msgTypes[6].OneofWrappers = []any{
 		(*DownloadFileRequest_Id)(nil),
 		(*DownloadFileRequest_Link)(nil),
 	}
-	file_agentstep_tools_v1_files_proto_msgTypes[8].OneofWrappers = []any{}
+	file_agentstep_tools_v1_files_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_tools_v1_files_proto_rawDesc), len(file_agentstep_tools_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	FilesService_UploadFile_FullMethodName   = "/agentstep.tools.v1.FilesService/UploadFile"
 	FilesService_ImportFile_FullMethodName   = "/agentstep.tools.v1.FilesService/ImportFile"
+	FilesService_ListFiles_FullMethodName    = "/agentstep.tools.v1.FilesService/ListFiles"
 	FilesService_GetFile_FullMethodName      = "/agentstep.tools.v1.FilesService/GetFile"
 	FilesService_DownloadFile_FullMethodName = "/agentstep.tools.v1.FilesService/DownloadFile"
 	FilesService_GetFileText_FullMethodName  = "/agentstep.tools.v1.FilesService/GetFileText"
@@ -40,6 +41,8 @@ type FilesServiceClient interface {
 	UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadFileRequest, File], error)
 	// Stores a file from a URL or from base64.
 	ImportFile(ctx context.Context, in *ImportFileRequest, opts ...grpc.CallOption) (*File, error)
+	// Lists the files, in the order of their ids.
+	ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error)
 	// Describes a file.
 	GetFile(ctx context.Context, in *GetFileRequest, opts ...grpc.CallOption) (*File, error)
 	// Streams a file's bytes, in chunks that any client accepts. Over REST, follow a link.
@@ -78,6 +81,16 @@ func (c *filesServiceClient) ImportFile(ctx context.Context, in *ImportFileReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(File)
 	err := c.cc.Invoke(ctx, FilesService_ImportFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *filesServiceClient) ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFilesResponse)
+	err := c.cc.Invoke(ctx, FilesService_ListFiles_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -155,6 +168,8 @@ type FilesServiceServer interface {
 	UploadFile(grpc.ClientStreamingServer[UploadFileRequest, File]) error
 	// Stores a file from a URL or from base64.
 	ImportFile(context.Context, *ImportFileRequest) (*File, error)
+	// Lists the files, in the order of their ids.
+	ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error)
 	// Describes a file.
 	GetFile(context.Context, *GetFileRequest) (*File, error)
 	// Streams a file's bytes, in chunks that any client accepts. Over REST, follow a link.
@@ -181,6 +196,9 @@ func (UnimplementedFilesServiceServer) UploadFile(grpc.ClientStreamingServer[Upl
 }
 func (UnimplementedFilesServiceServer) ImportFile(context.Context, *ImportFileRequest) (*File, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportFile not implemented")
+}
+func (UnimplementedFilesServiceServer) ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFiles not implemented")
 }
 func (UnimplementedFilesServiceServer) GetFile(context.Context, *GetFileRequest) (*File, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetFile not implemented")
@@ -239,6 +257,24 @@ func _FilesService_ImportFile_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(FilesServiceServer).ImportFile(ctx, req.(*ImportFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FilesService_ListFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FilesServiceServer).ListFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FilesService_ListFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FilesServiceServer).ListFiles(ctx, req.(*ListFilesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -336,6 +372,10 @@ var FilesService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ImportFile",
 			Handler:    _FilesService_ImportFile_Handler,
+		},
+		{
+			MethodName: "ListFiles",
+			Handler:    _FilesService_ListFiles_Handler,
 		},
 		{
 			MethodName: "GetFile",

@@ -390,7 +390,30 @@ type Connection struct {
 	// Headers for every call. Write-only.
 	Headers map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Query parameters for every call. Write-only.
-	Query         map[string]string `protobuf:"bytes,5,rep,name=query,proto3" json:"query,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Query map[string]string `protobuf:"bytes,5,rep,name=query,proto3" json:"query,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its name. In a map of connections, the key gives it.
+	Name string `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	// How it signs in, besides `headers` and `query`. Write-only.
+	//
+	// Types that are valid to be assigned to Auth:
+	//
+	//	*Connection_BasicAuth
+	//	*Connection_Oauth2
+	Auth isConnection_Auth `protobuf_oneof:"auth"`
+	// What offers tools of its own, each named `service.name`; or a vector store.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Connection_Mcp
+	//	*Connection_Openapi
+	//	*Connection_Qdrant
+	//	*Connection_Pgvector
+	Kind isConnection_Kind `protobuf_oneof:"kind"`
+	// The effects of its MCP or OpenAPI tools, by their own names. A name may hold `*`; of
+	// several that match, a whole name counts, or else the riskiest.
+	Effects map[string]Effect `protobuf:"bytes,13,rep,name=effects,proto3" json:"effects,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=agentstep.tools.v1.Effect"`
+	// How long a call of one of those tools may take. Default 30,000.
+	TimeoutMs     *int32 `protobuf:"varint,14,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,6 +483,385 @@ func (x *Connection) GetQuery() map[string]string {
 	return nil
 }
 
+func (x *Connection) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Connection) GetAuth() isConnection_Auth {
+	if x != nil {
+		return x.Auth
+	}
+	return nil
+}
+
+func (x *Connection) GetBasicAuth() *BasicAuth {
+	if x != nil {
+		if x, ok := x.Auth.(*Connection_BasicAuth); ok {
+			return x.BasicAuth
+		}
+	}
+	return nil
+}
+
+func (x *Connection) GetOauth2() *OAuth2 {
+	if x != nil {
+		if x, ok := x.Auth.(*Connection_Oauth2); ok {
+			return x.Oauth2
+		}
+	}
+	return nil
+}
+
+func (x *Connection) GetKind() isConnection_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Connection) GetMcp() *Mcp {
+	if x != nil {
+		if x, ok := x.Kind.(*Connection_Mcp); ok {
+			return x.Mcp
+		}
+	}
+	return nil
+}
+
+func (x *Connection) GetOpenapi() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Connection_Openapi); ok {
+			return x.Openapi
+		}
+	}
+	return ""
+}
+
+func (x *Connection) GetQdrant() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Connection_Qdrant); ok {
+			return x.Qdrant
+		}
+	}
+	return ""
+}
+
+func (x *Connection) GetPgvector() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Connection_Pgvector); ok {
+			return x.Pgvector
+		}
+	}
+	return ""
+}
+
+func (x *Connection) GetEffects() map[string]Effect {
+	if x != nil {
+		return x.Effects
+	}
+	return nil
+}
+
+func (x *Connection) GetTimeoutMs() int32 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
+}
+
+type isConnection_Auth interface {
+	isConnection_Auth()
+}
+
+type Connection_BasicAuth struct {
+	// A user name and a password.
+	BasicAuth *BasicAuth `protobuf:"bytes,7,opt,name=basic_auth,json=basicAuth,proto3,oneof"`
+}
+
+type Connection_Oauth2 struct {
+	// OAuth 2 client credentials.
+	Oauth2 *OAuth2 `protobuf:"bytes,8,opt,name=oauth2,proto3,oneof"`
+}
+
+func (*Connection_BasicAuth) isConnection_Auth() {}
+
+func (*Connection_Oauth2) isConnection_Auth() {}
+
+type isConnection_Kind interface {
+	isConnection_Kind()
+}
+
+type Connection_Mcp struct {
+	// An MCP server.
+	Mcp *Mcp `protobuf:"bytes,9,opt,name=mcp,proto3,oneof"`
+}
+
+type Connection_Openapi struct {
+	// An OpenAPI 2 or 3 document for the API at `baseUrl`: its URL, or its text. In a config
+	// file, also its path. Write-only.
+	Openapi string `protobuf:"bytes,10,opt,name=openapi,proto3,oneof"`
+}
+
+type Connection_Qdrant struct {
+	// The URL of a Qdrant server, for the service `vectors`. Write-only.
+	Qdrant string `protobuf:"bytes,11,opt,name=qdrant,proto3,oneof"`
+}
+
+type Connection_Pgvector struct {
+	// The postgres:// URL of a database with pgvector, for the service `vectors`. Write-only.
+	Pgvector string `protobuf:"bytes,12,opt,name=pgvector,proto3,oneof"`
+}
+
+func (*Connection_Mcp) isConnection_Kind() {}
+
+func (*Connection_Openapi) isConnection_Kind() {}
+
+func (*Connection_Qdrant) isConnection_Kind() {}
+
+func (*Connection_Pgvector) isConnection_Kind() {}
+
+// HTTP basic authentication.
+type BasicAuth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user name.
+	Username string `protobuf:"bytes,1,opt,name=username,proto3" json:"username,omitempty"`
+	// The password.
+	Password      string `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BasicAuth) Reset() {
+	*x = BasicAuth{}
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BasicAuth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BasicAuth) ProtoMessage() {}
+
+func (x *BasicAuth) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BasicAuth.ProtoReflect.Descriptor instead.
+func (*BasicAuth) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BasicAuth) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *BasicAuth) GetPassword() string {
+	if x != nil {
+		return x.Password
+	}
+	return ""
+}
+
+// The OAuth 2 client credentials grant. A token is kept until it expires or is refused.
+type OAuth2 struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where tokens come from.
+	TokenUrl string `protobuf:"bytes,1,opt,name=token_url,json=tokenUrl,proto3" json:"token_url,omitempty"`
+	// The client's id.
+	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// The client's secret.
+	ClientSecret string `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
+	// The scopes to ask for.
+	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// Further parameters of the token request, such as `audience`.
+	Params        map[string]string `protobuf:"bytes,5,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OAuth2) Reset() {
+	*x = OAuth2{}
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OAuth2) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OAuth2) ProtoMessage() {}
+
+func (x *OAuth2) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OAuth2.ProtoReflect.Descriptor instead.
+func (*OAuth2) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *OAuth2) GetTokenUrl() string {
+	if x != nil {
+		return x.TokenUrl
+	}
+	return ""
+}
+
+func (x *OAuth2) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *OAuth2) GetClientSecret() string {
+	if x != nil {
+		return x.ClientSecret
+	}
+	return ""
+}
+
+func (x *OAuth2) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *OAuth2) GetParams() map[string]string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+// An MCP server: at an `endpoint`, or started by a `command`.
+type Mcp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The URL of a streamable HTTP server. Write-only.
+	Endpoint string `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// Headers for it, besides the connection's. Write-only.
+	Headers map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A program and its arguments, spoken to over stdio. Only a config file can give this.
+	Command []string `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
+	// The program's whole environment. Only a config file can give this.
+	Env map[string]string `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Use the command that the tools service's own config file gives for this connection.
+	// The command that reads a config file sets this in place of `command` and `env`.
+	Local bool `protobuf:"varint,5,opt,name=local,proto3" json:"local,omitempty"`
+	// The only tools to offer. Default: all that the server lists.
+	ToolsList []string `protobuf:"bytes,6,rep,name=tools_list,json=toolsList,proto3" json:"tools_list,omitempty"`
+	// Believe the server's read-only and idempotent hints. By default, a tool is a write
+	// unless the connection's `effects` say otherwise.
+	TrustHints    bool `protobuf:"varint,7,opt,name=trust_hints,json=trustHints,proto3" json:"trust_hints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mcp) Reset() {
+	*x = Mcp{}
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mcp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mcp) ProtoMessage() {}
+
+func (x *Mcp) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mcp.ProtoReflect.Descriptor instead.
+func (*Mcp) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Mcp) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *Mcp) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Mcp) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Mcp) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Mcp) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
+func (x *Mcp) GetToolsList() []string {
+	if x != nil {
+		return x.ToolsList
+	}
+	return nil
+}
+
+func (x *Mcp) GetTrustHints() bool {
+	if x != nil {
+		return x.TrustHints
+	}
+	return false
+}
+
 // Asks for the catalog.
 type GetCatalogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -469,7 +871,7 @@ type GetCatalogRequest struct {
 
 func (x *GetCatalogRequest) Reset() {
 	*x = GetCatalogRequest{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[3]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +883,7 @@ func (x *GetCatalogRequest) String() string {
 func (*GetCatalogRequest) ProtoMessage() {}
 
 func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[3]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +896,7 @@ func (x *GetCatalogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCatalogRequest.ProtoReflect.Descriptor instead.
 func (*GetCatalogRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{6}
 }
 
 // Everything that can be called, without credentials.
@@ -510,7 +912,7 @@ type Catalog struct {
 
 func (x *Catalog) Reset() {
 	*x = Catalog{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[4]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +924,7 @@ func (x *Catalog) String() string {
 func (*Catalog) ProtoMessage() {}
 
 func (x *Catalog) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[4]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +937,7 @@ func (x *Catalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Catalog.ProtoReflect.Descriptor instead.
 func (*Catalog) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Catalog) GetTools() map[string]*Tool {
@@ -558,14 +960,24 @@ type ConnectionSummary struct {
 	// Its service.
 	Service string `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	// Whether it is that service's default.
-	Default       bool `protobuf:"varint,2,opt,name=default,proto3" json:"default,omitempty"`
+	Default bool `protobuf:"varint,2,opt,name=default,proto3" json:"default,omitempty"`
+	// Its name.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// http, mcp, openapi, qdrant or pgvector.
+	Kind string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Whether it has tools that only DiscoverTools lists.
+	Discovers bool `protobuf:"varint,5,opt,name=discovers,proto3" json:"discovers,omitempty"`
+	// The names of those, where they are known without asking a server.
+	Tools []string `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The credentials that it has, by name only: `headers.Authorization`, `oauth2`.
+	Credentials   []string `protobuf:"bytes,7,rep,name=credentials,proto3" json:"credentials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConnectionSummary) Reset() {
 	*x = ConnectionSummary{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[5]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +989,7 @@ func (x *ConnectionSummary) String() string {
 func (*ConnectionSummary) ProtoMessage() {}
 
 func (x *ConnectionSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[5]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +1002,7 @@ func (x *ConnectionSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionSummary.ProtoReflect.Descriptor instead.
 func (*ConnectionSummary) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ConnectionSummary) GetService() string {
@@ -607,6 +1019,160 @@ func (x *ConnectionSummary) GetDefault() bool {
 	return false
 }
 
+func (x *ConnectionSummary) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ConnectionSummary) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ConnectionSummary) GetDiscovers() bool {
+	if x != nil {
+		return x.Discovers
+	}
+	return false
+}
+
+func (x *ConnectionSummary) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *ConnectionSummary) GetCredentials() []string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+// Which tools to look for, and on which accounts.
+type DiscoverToolsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Connection names by service.
+	Connections map[string]string `protobuf:"bytes,1,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Names of tools, with `*` as a wildcard. A connection that none could match is not asked.
+	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscoverToolsRequest) Reset() {
+	*x = DiscoverToolsRequest{}
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscoverToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscoverToolsRequest) ProtoMessage() {}
+
+func (x *DiscoverToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscoverToolsRequest.ProtoReflect.Descriptor instead.
+func (*DiscoverToolsRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DiscoverToolsRequest) GetConnections() map[string]string {
+	if x != nil {
+		return x.Connections
+	}
+	return nil
+}
+
+func (x *DiscoverToolsRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+// The tools that were found.
+type DiscoverToolsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that match, by name.
+	Tools map[string]*Tool `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why a service's tools could not be listed, by service.
+	Errors map[string]string `protobuf:"bytes,2,rep,name=errors,proto3" json:"errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why a pattern matched nothing, or what it may have meant, by pattern.
+	Hints         map[string]string `protobuf:"bytes,3,rep,name=hints,proto3" json:"hints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscoverToolsResponse) Reset() {
+	*x = DiscoverToolsResponse{}
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscoverToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscoverToolsResponse) ProtoMessage() {}
+
+func (x *DiscoverToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscoverToolsResponse.ProtoReflect.Descriptor instead.
+func (*DiscoverToolsResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DiscoverToolsResponse) GetTools() map[string]*Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *DiscoverToolsResponse) GetErrors() map[string]string {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+func (x *DiscoverToolsResponse) GetHints() map[string]string {
+	if x != nil {
+		return x.Hints
+	}
+	return nil
+}
+
 // The services that a step needs, and the accounts that were asked for.
 type MapConnectionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -620,7 +1186,7 @@ type MapConnectionsRequest struct {
 
 func (x *MapConnectionsRequest) Reset() {
 	*x = MapConnectionsRequest{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[6]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +1198,7 @@ func (x *MapConnectionsRequest) String() string {
 func (*MapConnectionsRequest) ProtoMessage() {}
 
 func (x *MapConnectionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[6]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +1211,7 @@ func (x *MapConnectionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapConnectionsRequest.ProtoReflect.Descriptor instead.
 func (*MapConnectionsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MapConnectionsRequest) GetServices() []string {
@@ -673,7 +1239,7 @@ type MapConnectionsResponse struct {
 
 func (x *MapConnectionsResponse) Reset() {
 	*x = MapConnectionsResponse{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[7]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +1251,7 @@ func (x *MapConnectionsResponse) String() string {
 func (*MapConnectionsResponse) ProtoMessage() {}
 
 func (x *MapConnectionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[7]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +1264,7 @@ func (x *MapConnectionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapConnectionsResponse.ProtoReflect.Descriptor instead.
 func (*MapConnectionsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MapConnectionsResponse) GetConnections() map[string]string {
@@ -721,14 +1287,18 @@ type CallToolRequest struct {
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The effect that the caller counts on. The call is refused if the tool has
 	// since been given a riskier one.
-	Effect        Effect `protobuf:"varint,5,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
+	Effect Effect `protobuf:"varint,5,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
+	// The workspace that the file tools work in. Default `default`.
+	Workspace string `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// A JSONPath to apply after the tool's own.
+	OutputFilter  string `protobuf:"bytes,7,opt,name=output_filter,json=outputFilter,proto3" json:"output_filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[8]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +1310,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[8]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +1323,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CallToolRequest) GetTool() string {
@@ -791,6 +1361,20 @@ func (x *CallToolRequest) GetEffect() Effect {
 	return Effect_EFFECT_UNSPECIFIED
 }
 
+func (x *CallToolRequest) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *CallToolRequest) GetOutputFilter() string {
+	if x != nil {
+		return x.OutputFilter
+	}
+	return ""
+}
+
 // The result of one call. The connection's credentials are removed from both texts.
 type CallToolResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -800,14 +1384,16 @@ type CallToolResponse struct {
 	Result string `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
 	// Why there is no result. A call that is not a read may succeed without one, if its
 	// response cannot be read.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// Images and PDFs that came with the result, as stored files.
+	Files         []*File `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[9]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +1405,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[9]
+	mi := &file_agentstep_tools_v1_tools_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +1418,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_tools_v1_tools_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallToolResponse) GetOutcome() Outcome {
@@ -856,11 +1442,18 @@ func (x *CallToolResponse) GetError() string {
 	return ""
 }
 
+func (x *CallToolResponse) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 var File_agentstep_tools_v1_tools_proto protoreflect.FileDescriptor
 
 const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/tools/v1/tools.proto\x12\x12agentstep.tools.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x89\x03\n" +
+	"\x1eagentstep/tools/v1/tools.proto\x12\x12agentstep.tools.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/tools/v1/files.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x89\x03\n" +
 	"\x04Tool\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12$\n" +
@@ -888,19 +1481,65 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\n" +
 	"METHOD_PUT\x10\x03\x12\x10\n" +
 	"\fMETHOD_PATCH\x10\x04\x12\x11\n" +
-	"\rMETHOD_DELETE\x10\x05\"\xe9\x02\n" +
+	"\rMETHOD_DELETE\x10\x05\"\xf6\x06\n" +
 	"\n" +
 	"Connection\x12 \n" +
 	"\aservice\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\aservice\x12\x18\n" +
-	"\adefault\x18\x02 \x01(\bR\adefault\x12!\n" +
-	"\bbase_url\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\abaseUrl\x12E\n" +
+	"\adefault\x18\x02 \x01(\bR\adefault\x12\x19\n" +
+	"\bbase_url\x18\x03 \x01(\tR\abaseUrl\x12E\n" +
 	"\aheaders\x18\x04 \x03(\v2+.agentstep.tools.v1.Connection.HeadersEntryR\aheaders\x12?\n" +
-	"\x05query\x18\x05 \x03(\v2).agentstep.tools.v1.Connection.QueryEntryR\x05query\x1a:\n" +
+	"\x05query\x18\x05 \x03(\v2).agentstep.tools.v1.Connection.QueryEntryR\x05query\x12\x1c\n" +
+	"\x04name\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x12>\n" +
+	"\n" +
+	"basic_auth\x18\a \x01(\v2\x1d.agentstep.tools.v1.BasicAuthH\x00R\tbasicAuth\x124\n" +
+	"\x06oauth2\x18\b \x01(\v2\x1a.agentstep.tools.v1.OAuth2H\x00R\x06oauth2\x12+\n" +
+	"\x03mcp\x18\t \x01(\v2\x17.agentstep.tools.v1.McpH\x01R\x03mcp\x12\x1a\n" +
+	"\aopenapi\x18\n" +
+	" \x01(\tH\x01R\aopenapi\x12\x18\n" +
+	"\x06qdrant\x18\v \x01(\tH\x01R\x06qdrant\x12\x1c\n" +
+	"\bpgvector\x18\f \x01(\tH\x01R\bpgvector\x12V\n" +
+	"\aeffects\x18\r \x03(\v2+.agentstep.tools.v1.Connection.EffectsEntryB\x0f\xbaH\f\x9a\x01\t*\a\x82\x01\x04\x10\x01 \x00R\aeffects\x12/\n" +
+	"\n" +
+	"timeout_ms\x18\x0e \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\xcf$(\x01H\x02R\ttimeoutMs\x88\x01\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"QueryEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aV\n" +
+	"\fEffectsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x05value:\x028\x01B\x06\n" +
+	"\x04authB\x06\n" +
+	"\x04kindB\r\n" +
+	"\v_timeout_ms\"K\n" +
+	"\tBasicAuth\x12\"\n" +
+	"\busername\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\busername\x12\x1a\n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x92\x02\n" +
+	"\x06OAuth2\x12#\n" +
+	"\ttoken_url\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\btokenUrl\x12#\n" +
+	"\tclient_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\bclientId\x12+\n" +
+	"\rclient_secret\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\fclientSecret\x12\x16\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12>\n" +
+	"\x06params\x18\x05 \x03(\v2&.agentstep.tools.v1.OAuth2.ParamsEntryR\x06params\x1a9\n" +
+	"\vParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf9\x02\n" +
+	"\x03Mcp\x12\x1a\n" +
+	"\bendpoint\x18\x01 \x01(\tR\bendpoint\x12>\n" +
+	"\aheaders\x18\x02 \x03(\v2$.agentstep.tools.v1.Mcp.HeadersEntryR\aheaders\x12\x18\n" +
+	"\acommand\x18\x03 \x03(\tR\acommand\x122\n" +
+	"\x03env\x18\x04 \x03(\v2 .agentstep.tools.v1.Mcp.EnvEntryR\x03env\x12\x14\n" +
+	"\x05local\x18\x05 \x01(\bR\x05local\x12\x1d\n" +
+	"\n" +
+	"tools_list\x18\x06 \x03(\tR\ttoolsList\x12\x1f\n" +
+	"\vtrust_hints\x18\a \x01(\bR\n" +
+	"trustHints\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x13\n" +
 	"\x11GetCatalogRequest\"\xd2\x02\n" +
@@ -913,10 +1552,36 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1ae\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12;\n" +
-	"\x05value\x18\x02 \x01(\v2%.agentstep.tools.v1.ConnectionSummaryR\x05value:\x028\x01\"G\n" +
+	"\x05value\x18\x02 \x01(\v2%.agentstep.tools.v1.ConnectionSummaryR\x05value:\x028\x01\"\xc5\x01\n" +
 	"\x11ConnectionSummary\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x18\n" +
-	"\adefault\x18\x02 \x01(\bR\adefault\"\xd1\x01\n" +
+	"\adefault\x18\x02 \x01(\bR\adefault\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tdiscovers\x18\x05 \x01(\bR\tdiscovers\x12\x14\n" +
+	"\x05tools\x18\x06 \x03(\tR\x05tools\x12 \n" +
+	"\vcredentials\x18\a \x03(\tR\vcredentials\"\xcf\x01\n" +
+	"\x14DiscoverToolsRequest\x12[\n" +
+	"\vconnections\x18\x01 \x03(\v29.agentstep.tools.v1.DiscoverToolsRequest.ConnectionsEntryR\vconnections\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x1a>\n" +
+	"\x10ConnectionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x03\n" +
+	"\x15DiscoverToolsResponse\x12J\n" +
+	"\x05tools\x18\x01 \x03(\v24.agentstep.tools.v1.DiscoverToolsResponse.ToolsEntryR\x05tools\x12M\n" +
+	"\x06errors\x18\x02 \x03(\v25.agentstep.tools.v1.DiscoverToolsResponse.ErrorsEntryR\x06errors\x12J\n" +
+	"\x05hints\x18\x03 \x03(\v24.agentstep.tools.v1.DiscoverToolsResponse.HintsEntryR\x05hints\x1aR\n" +
+	"\n" +
+	"ToolsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1a9\n" +
+	"\vErrorsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"HintsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x01\n" +
 	"\x15MapConnectionsRequest\x12\x1a\n" +
 	"\bservices\x18\x01 \x03(\tR\bservices\x12\\\n" +
 	"\vconnections\x18\x02 \x03(\v2:.agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntryR\vconnections\x1a>\n" +
@@ -927,7 +1592,7 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\vconnections\x18\x01 \x03(\v2;.agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntryR\vconnections\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
 	"\x0fCallToolRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1e\n" +
 	"\n" +
@@ -935,11 +1600,14 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"connection\x12\"\n" +
 	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x122\n" +
-	"\x06effect\x18\x05 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\"}\n" +
+	"\x06effect\x18\x05 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\x12&\n" +
+	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\x12#\n" +
+	"\routput_filter\x18\a \x01(\tR\foutputFilter\"\xad\x01\n" +
 	"\x10CallToolResponse\x125\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1b.agentstep.tools.v1.OutcomeR\aoutcome\x12\x1c\n" +
 	"\x06result\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x06result\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error*Z\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12.\n" +
+	"\x05files\x18\x04 \x03(\v2\x18.agentstep.tools.v1.FileR\x05files*Z\n" +
 	"\x06Effect\x12\x16\n" +
 	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vEFFECT_READ\x10\x01\x12\x15\n" +
@@ -949,10 +1617,11 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x12\n" +
 	"\x0eOUTCOME_FAILED\x10\x02\x12\x13\n" +
-	"\x0fOUTCOME_UNKNOWN\x10\x032\xb5\x02\n" +
+	"\x0fOUTCOME_UNKNOWN\x10\x032\x9b\x03\n" +
 	"\fToolsService\x12e\n" +
 	"\n" +
-	"GetCatalog\x12%.agentstep.tools.v1.GetCatalogRequest\x1a\x1b.agentstep.tools.v1.Catalog\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/catalog\x12g\n" +
+	"GetCatalog\x12%.agentstep.tools.v1.GetCatalogRequest\x1a\x1b.agentstep.tools.v1.Catalog\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/catalog\x12d\n" +
+	"\rDiscoverTools\x12(.agentstep.tools.v1.DiscoverToolsRequest\x1a).agentstep.tools.v1.DiscoverToolsResponse\x12g\n" +
 	"\x0eMapConnections\x12).agentstep.tools.v1.MapConnectionsRequest\x1a*.agentstep.tools.v1.MapConnectionsResponse\x12U\n" +
 	"\bCallTool\x12#.agentstep.tools.v1.CallToolRequest\x1a$.agentstep.tools.v1.CallToolResponseBCZAgithub.com/agentstep/agentstep/gen/agentstep/tools/v1;toolsv1b\x06proto3"
 
@@ -969,7 +1638,7 @@ func file_agentstep_tools_v1_tools_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_tools_v1_tools_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_agentstep_tools_v1_tools_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_agentstep_tools_v1_tools_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_agentstep_tools_v1_tools_proto_goTypes = []any{
 	(Effect)(0),                    // 0: agentstep.tools.v1.Effect
 	(Outcome)(0),                   // 1: agentstep.tools.v1.Outcome
@@ -977,45 +1646,75 @@ var file_agentstep_tools_v1_tools_proto_goTypes = []any{
 	(*Tool)(nil),                   // 3: agentstep.tools.v1.Tool
 	(*Http)(nil),                   // 4: agentstep.tools.v1.Http
 	(*Connection)(nil),             // 5: agentstep.tools.v1.Connection
-	(*GetCatalogRequest)(nil),      // 6: agentstep.tools.v1.GetCatalogRequest
-	(*Catalog)(nil),                // 7: agentstep.tools.v1.Catalog
-	(*ConnectionSummary)(nil),      // 8: agentstep.tools.v1.ConnectionSummary
-	(*MapConnectionsRequest)(nil),  // 9: agentstep.tools.v1.MapConnectionsRequest
-	(*MapConnectionsResponse)(nil), // 10: agentstep.tools.v1.MapConnectionsResponse
-	(*CallToolRequest)(nil),        // 11: agentstep.tools.v1.CallToolRequest
-	(*CallToolResponse)(nil),       // 12: agentstep.tools.v1.CallToolResponse
-	nil,                            // 13: agentstep.tools.v1.Connection.HeadersEntry
-	nil,                            // 14: agentstep.tools.v1.Connection.QueryEntry
-	nil,                            // 15: agentstep.tools.v1.Catalog.ToolsEntry
-	nil,                            // 16: agentstep.tools.v1.Catalog.ConnectionsEntry
-	nil,                            // 17: agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
-	nil,                            // 18: agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
+	(*BasicAuth)(nil),              // 6: agentstep.tools.v1.BasicAuth
+	(*OAuth2)(nil),                 // 7: agentstep.tools.v1.OAuth2
+	(*Mcp)(nil),                    // 8: agentstep.tools.v1.Mcp
+	(*GetCatalogRequest)(nil),      // 9: agentstep.tools.v1.GetCatalogRequest
+	(*Catalog)(nil),                // 10: agentstep.tools.v1.Catalog
+	(*ConnectionSummary)(nil),      // 11: agentstep.tools.v1.ConnectionSummary
+	(*DiscoverToolsRequest)(nil),   // 12: agentstep.tools.v1.DiscoverToolsRequest
+	(*DiscoverToolsResponse)(nil),  // 13: agentstep.tools.v1.DiscoverToolsResponse
+	(*MapConnectionsRequest)(nil),  // 14: agentstep.tools.v1.MapConnectionsRequest
+	(*MapConnectionsResponse)(nil), // 15: agentstep.tools.v1.MapConnectionsResponse
+	(*CallToolRequest)(nil),        // 16: agentstep.tools.v1.CallToolRequest
+	(*CallToolResponse)(nil),       // 17: agentstep.tools.v1.CallToolResponse
+	nil,                            // 18: agentstep.tools.v1.Connection.HeadersEntry
+	nil,                            // 19: agentstep.tools.v1.Connection.QueryEntry
+	nil,                            // 20: agentstep.tools.v1.Connection.EffectsEntry
+	nil,                            // 21: agentstep.tools.v1.OAuth2.ParamsEntry
+	nil,                            // 22: agentstep.tools.v1.Mcp.HeadersEntry
+	nil,                            // 23: agentstep.tools.v1.Mcp.EnvEntry
+	nil,                            // 24: agentstep.tools.v1.Catalog.ToolsEntry
+	nil,                            // 25: agentstep.tools.v1.Catalog.ConnectionsEntry
+	nil,                            // 26: agentstep.tools.v1.DiscoverToolsRequest.ConnectionsEntry
+	nil,                            // 27: agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry
+	nil,                            // 28: agentstep.tools.v1.DiscoverToolsResponse.ErrorsEntry
+	nil,                            // 29: agentstep.tools.v1.DiscoverToolsResponse.HintsEntry
+	nil,                            // 30: agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
+	nil,                            // 31: agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
+	(*File)(nil),                   // 32: agentstep.tools.v1.File
 }
 var file_agentstep_tools_v1_tools_proto_depIdxs = []int32{
 	0,  // 0: agentstep.tools.v1.Tool.effect:type_name -> agentstep.tools.v1.Effect
 	4,  // 1: agentstep.tools.v1.Tool.http:type_name -> agentstep.tools.v1.Http
 	2,  // 2: agentstep.tools.v1.Http.method:type_name -> agentstep.tools.v1.Http.Method
-	13, // 3: agentstep.tools.v1.Connection.headers:type_name -> agentstep.tools.v1.Connection.HeadersEntry
-	14, // 4: agentstep.tools.v1.Connection.query:type_name -> agentstep.tools.v1.Connection.QueryEntry
-	15, // 5: agentstep.tools.v1.Catalog.tools:type_name -> agentstep.tools.v1.Catalog.ToolsEntry
-	16, // 6: agentstep.tools.v1.Catalog.connections:type_name -> agentstep.tools.v1.Catalog.ConnectionsEntry
-	17, // 7: agentstep.tools.v1.MapConnectionsRequest.connections:type_name -> agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
-	18, // 8: agentstep.tools.v1.MapConnectionsResponse.connections:type_name -> agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
-	0,  // 9: agentstep.tools.v1.CallToolRequest.effect:type_name -> agentstep.tools.v1.Effect
-	1,  // 10: agentstep.tools.v1.CallToolResponse.outcome:type_name -> agentstep.tools.v1.Outcome
-	3,  // 11: agentstep.tools.v1.Catalog.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	8,  // 12: agentstep.tools.v1.Catalog.ConnectionsEntry.value:type_name -> agentstep.tools.v1.ConnectionSummary
-	6,  // 13: agentstep.tools.v1.ToolsService.GetCatalog:input_type -> agentstep.tools.v1.GetCatalogRequest
-	9,  // 14: agentstep.tools.v1.ToolsService.MapConnections:input_type -> agentstep.tools.v1.MapConnectionsRequest
-	11, // 15: agentstep.tools.v1.ToolsService.CallTool:input_type -> agentstep.tools.v1.CallToolRequest
-	7,  // 16: agentstep.tools.v1.ToolsService.GetCatalog:output_type -> agentstep.tools.v1.Catalog
-	10, // 17: agentstep.tools.v1.ToolsService.MapConnections:output_type -> agentstep.tools.v1.MapConnectionsResponse
-	12, // 18: agentstep.tools.v1.ToolsService.CallTool:output_type -> agentstep.tools.v1.CallToolResponse
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	18, // 3: agentstep.tools.v1.Connection.headers:type_name -> agentstep.tools.v1.Connection.HeadersEntry
+	19, // 4: agentstep.tools.v1.Connection.query:type_name -> agentstep.tools.v1.Connection.QueryEntry
+	6,  // 5: agentstep.tools.v1.Connection.basic_auth:type_name -> agentstep.tools.v1.BasicAuth
+	7,  // 6: agentstep.tools.v1.Connection.oauth2:type_name -> agentstep.tools.v1.OAuth2
+	8,  // 7: agentstep.tools.v1.Connection.mcp:type_name -> agentstep.tools.v1.Mcp
+	20, // 8: agentstep.tools.v1.Connection.effects:type_name -> agentstep.tools.v1.Connection.EffectsEntry
+	21, // 9: agentstep.tools.v1.OAuth2.params:type_name -> agentstep.tools.v1.OAuth2.ParamsEntry
+	22, // 10: agentstep.tools.v1.Mcp.headers:type_name -> agentstep.tools.v1.Mcp.HeadersEntry
+	23, // 11: agentstep.tools.v1.Mcp.env:type_name -> agentstep.tools.v1.Mcp.EnvEntry
+	24, // 12: agentstep.tools.v1.Catalog.tools:type_name -> agentstep.tools.v1.Catalog.ToolsEntry
+	25, // 13: agentstep.tools.v1.Catalog.connections:type_name -> agentstep.tools.v1.Catalog.ConnectionsEntry
+	26, // 14: agentstep.tools.v1.DiscoverToolsRequest.connections:type_name -> agentstep.tools.v1.DiscoverToolsRequest.ConnectionsEntry
+	27, // 15: agentstep.tools.v1.DiscoverToolsResponse.tools:type_name -> agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry
+	28, // 16: agentstep.tools.v1.DiscoverToolsResponse.errors:type_name -> agentstep.tools.v1.DiscoverToolsResponse.ErrorsEntry
+	29, // 17: agentstep.tools.v1.DiscoverToolsResponse.hints:type_name -> agentstep.tools.v1.DiscoverToolsResponse.HintsEntry
+	30, // 18: agentstep.tools.v1.MapConnectionsRequest.connections:type_name -> agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
+	31, // 19: agentstep.tools.v1.MapConnectionsResponse.connections:type_name -> agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
+	0,  // 20: agentstep.tools.v1.CallToolRequest.effect:type_name -> agentstep.tools.v1.Effect
+	1,  // 21: agentstep.tools.v1.CallToolResponse.outcome:type_name -> agentstep.tools.v1.Outcome
+	32, // 22: agentstep.tools.v1.CallToolResponse.files:type_name -> agentstep.tools.v1.File
+	0,  // 23: agentstep.tools.v1.Connection.EffectsEntry.value:type_name -> agentstep.tools.v1.Effect
+	3,  // 24: agentstep.tools.v1.Catalog.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	11, // 25: agentstep.tools.v1.Catalog.ConnectionsEntry.value:type_name -> agentstep.tools.v1.ConnectionSummary
+	3,  // 26: agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	9,  // 27: agentstep.tools.v1.ToolsService.GetCatalog:input_type -> agentstep.tools.v1.GetCatalogRequest
+	12, // 28: agentstep.tools.v1.ToolsService.DiscoverTools:input_type -> agentstep.tools.v1.DiscoverToolsRequest
+	14, // 29: agentstep.tools.v1.ToolsService.MapConnections:input_type -> agentstep.tools.v1.MapConnectionsRequest
+	16, // 30: agentstep.tools.v1.ToolsService.CallTool:input_type -> agentstep.tools.v1.CallToolRequest
+	10, // 31: agentstep.tools.v1.ToolsService.GetCatalog:output_type -> agentstep.tools.v1.Catalog
+	13, // 32: agentstep.tools.v1.ToolsService.DiscoverTools:output_type -> agentstep.tools.v1.DiscoverToolsResponse
+	15, // 33: agentstep.tools.v1.ToolsService.MapConnections:output_type -> agentstep.tools.v1.MapConnectionsResponse
+	17, // 34: agentstep.tools.v1.ToolsService.CallTool:output_type -> agentstep.tools.v1.CallToolResponse
+	31, // [31:35] is the sub-list for method output_type
+	27, // [27:31] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_tools_v1_tools_proto_init() }
@@ -1023,14 +1722,23 @@ func file_agentstep_tools_v1_tools_proto_init() {
 	if File_agentstep_tools_v1_tools_proto != nil {
 		return
 	}
+	file_agentstep_tools_v1_files_proto_init()
 	file_agentstep_tools_v1_tools_proto_msgTypes[0].OneofWrappers = []any{}
+	file_agentstep_tools_v1_tools_proto_msgTypes[2].OneofWrappers = []any{
+		(*Connection_BasicAuth)(nil),
+		(*Connection_Oauth2)(nil),
+		(*Connection_Mcp)(nil),
+		(*Connection_Openapi)(nil),
+		(*Connection_Qdrant)(nil),
+		(*Connection_Pgvector)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_tools_v1_tools_proto_rawDesc), len(file_agentstep_tools_v1_tools_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

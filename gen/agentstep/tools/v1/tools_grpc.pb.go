@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ToolsService_GetCatalog_FullMethodName     = "/agentstep.tools.v1.ToolsService/GetCatalog"
+	ToolsService_DiscoverTools_FullMethodName  = "/agentstep.tools.v1.ToolsService/DiscoverTools"
 	ToolsService_MapConnections_FullMethodName = "/agentstep.tools.v1.ToolsService/MapConnections"
 	ToolsService_CallTool_FullMethodName       = "/agentstep.tools.v1.ToolsService/CallTool"
 )
@@ -31,8 +32,10 @@ const (
 // Holds the catalog of tools, and calls them on the right account.
 // Credentials go in, encrypted, and no method of this service returns one.
 type ToolsServiceClient interface {
-	// Lists the tools, the connections and the services that they belong to.
+	// Lists the configured and built-in tools, and the connections. It contacts no server.
 	GetCatalog(ctx context.Context, in *GetCatalogRequest, opts ...grpc.CallOption) (*Catalog, error)
+	// Asks MCP servers and OpenAPI documents for their tools.
+	DiscoverTools(ctx context.Context, in *DiscoverToolsRequest, opts ...grpc.CallOption) (*DiscoverToolsResponse, error)
 	// Picks a connection for each service: the one named, else the default.
 	// NOT_FOUND, with the reason CONNECTION_NOT_FOUND, if a named connection is missing
 	// or belongs to another service. It never falls back to the default.
@@ -54,6 +57,16 @@ func (c *toolsServiceClient) GetCatalog(ctx context.Context, in *GetCatalogReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Catalog)
 	err := c.cc.Invoke(ctx, ToolsService_GetCatalog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *toolsServiceClient) DiscoverTools(ctx context.Context, in *DiscoverToolsRequest, opts ...grpc.CallOption) (*DiscoverToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiscoverToolsResponse)
+	err := c.cc.Invoke(ctx, ToolsService_DiscoverTools_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +100,10 @@ func (c *toolsServiceClient) CallTool(ctx context.Context, in *CallToolRequest, 
 // Holds the catalog of tools, and calls them on the right account.
 // Credentials go in, encrypted, and no method of this service returns one.
 type ToolsServiceServer interface {
-	// Lists the tools, the connections and the services that they belong to.
+	// Lists the configured and built-in tools, and the connections. It contacts no server.
 	GetCatalog(context.Context, *GetCatalogRequest) (*Catalog, error)
+	// Asks MCP servers and OpenAPI documents for their tools.
+	DiscoverTools(context.Context, *DiscoverToolsRequest) (*DiscoverToolsResponse, error)
 	// Picks a connection for each service: the one named, else the default.
 	// NOT_FOUND, with the reason CONNECTION_NOT_FOUND, if a named connection is missing
 	// or belongs to another service. It never falls back to the default.
@@ -108,6 +123,9 @@ type UnimplementedToolsServiceServer struct{}
 
 func (UnimplementedToolsServiceServer) GetCatalog(context.Context, *GetCatalogRequest) (*Catalog, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCatalog not implemented")
+}
+func (UnimplementedToolsServiceServer) DiscoverTools(context.Context, *DiscoverToolsRequest) (*DiscoverToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DiscoverTools not implemented")
 }
 func (UnimplementedToolsServiceServer) MapConnections(context.Context, *MapConnectionsRequest) (*MapConnectionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method MapConnections not implemented")
@@ -150,6 +168,24 @@ func _ToolsService_GetCatalog_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ToolsServiceServer).GetCatalog(ctx, req.(*GetCatalogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ToolsService_DiscoverTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiscoverToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ToolsServiceServer).DiscoverTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ToolsService_DiscoverTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ToolsServiceServer).DiscoverTools(ctx, req.(*DiscoverToolsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -200,6 +236,10 @@ var ToolsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetCatalog",
 			Handler:    _ToolsService_GetCatalog_Handler,
+		},
+		{
+			MethodName: "DiscoverTools",
+			Handler:    _ToolsService_DiscoverTools_Handler,
 		},
 		{
 			MethodName: "MapConnections",

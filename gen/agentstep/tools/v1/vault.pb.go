@@ -38,8 +38,10 @@ type PutEntriesRequest struct {
 	ValidateOnly bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// Providers whose credentials are to be removed.
 	RemovedProviders []string `protobuf:"bytes,6,rep,name=removed_providers,json=removedProviders,proto3" json:"removed_providers,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Connections to remove.
+	RemovedConnections []string `protobuf:"bytes,7,rep,name=removed_connections,json=removedConnections,proto3" json:"removed_connections,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *PutEntriesRequest) Reset() {
@@ -110,6 +112,13 @@ func (x *PutEntriesRequest) GetValidateOnly() bool {
 func (x *PutEntriesRequest) GetRemovedProviders() []string {
 	if x != nil {
 		return x.RemovedProviders
+	}
+	return nil
+}
+
+func (x *PutEntriesRequest) GetRemovedConnections() []string {
+	if x != nil {
+		return x.RemovedConnections
 	}
 	return nil
 }
@@ -302,14 +311,15 @@ var File_agentstep_tools_v1_vault_proto protoreflect.FileDescriptor
 
 const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/tools/v1/vault.proto\x12\x12agentstep.tools.v1\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\"\xaf\x05\n" +
+	"\x1eagentstep/tools/v1/vault.proto\x12\x12agentstep.tools.v1\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\"\xe0\x05\n" +
 	"\x11PutEntriesRequest\x12W\n" +
 	"\x05tools\x18\x01 \x03(\v20.agentstep.tools.v1.PutEntriesRequest.ToolsEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\x05tools\x12i\n" +
 	"\vconnections\x18\x02 \x03(\v26.agentstep.tools.v1.PutEntriesRequest.ConnectionsEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\vconnections\x12R\n" +
 	"\tproviders\x18\x03 \x03(\v24.agentstep.tools.v1.PutEntriesRequest.ProvidersEntryR\tproviders\x12\x16\n" +
 	"\x06source\x18\x04 \x01(\tR\x06source\x12#\n" +
 	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\x12+\n" +
-	"\x11removed_providers\x18\x06 \x03(\tR\x10removedProviders\x1aR\n" +
+	"\x11removed_providers\x18\x06 \x03(\tR\x10removedProviders\x12/\n" +
+	"\x13removed_connections\x18\a \x03(\tR\x12removedConnections\x1aR\n" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +

@@ -68,6 +68,9 @@ func (a *agentStep) askModel() error {
 	}
 	a.run.flush()
 	route := a.nextRoute()
+	if err := a.checkPrompt(route); err != nil {
+		return err
+	}
 	if route.failures > 0 {
 		backoff := firstBackoff << (route.failures - 1)
 		if err := model.Sleep(a.run.ctx, backoff-rand.N(backoff/4)); err != nil { //nolint:gosec // jitter

@@ -22,7 +22,8 @@ type briefing struct {
 	texts       []string          // of the text documents
 	attachments []*runsv1.Attachment
 	files       []string // the ids of the files that the model is given, in any form
-	bytes       int      // of those
+	warnings    []string
+	bytes       int // of those
 }
 
 func (a *agentStep) brief() error {
@@ -62,6 +63,8 @@ func (b *briefing) input(input *plan.Input, value string) (_ string, err error) 
 	}
 	if value, err = input.Filter.Apply(value); err != nil {
 		return "", fail(runstate.InputError, "the input %q: %v", input.Name, err)
+	} else if value == "null" || value == "[]" {
+		b.warnings = append(b.warnings, fmt.Sprintf("the outputFilter of the input %q picked nothing", input.Name))
 	}
 	return value, nil
 }
@@ -93,11 +96,17 @@ func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
 	if resolved.Prompt, err = b.userPrompt(texts[1]); err != nil {
 		return nil, err
 	}
-	for _, id := range slices.Concat(fileref.Find(texts[0]), fileref.Find(resolved.GetPrompt())) {
-		if !slices.Contains(b.files, id) {
-			resolved.Warnings = []string{fmt.Sprintf("the prompt names the file %s, but the model was not given its content; attach it under documents", id)}
-		}
+	if resolved.GetPrompt() == noPromptNote && strings.TrimSpace(texts[0]) == "" && b.Agent.Role == nil && b.attachments == nil {
+		return nil, fail(runstate.InputError, "the prompt is empty, and the step has nothing else to tell the model")
 	}
+	named := slices.Concat(fileref.Find(texts[0]), fileref.Find(resolved.GetPrompt()))
+	if i := slices.IndexFunc(named, func(id string) bool { return !slices.Contains(b.files, id) }); i >= 0 && len(b.Tools) == 0 {
+		b.warnings = append(b.warnings, fmt.Sprintf("the prompt names the file %s, but the model was not given its content; attach it under documents", named[i]))
+	}
+	if b.run.plan.Name == "" && b.run.input.JSON != "{}" && !b.run.plan.ReadsInput() {
+		b.warnings = append(b.warnings, "nothing in the step refers to the request's input, so the model was not given it")
+	}
+	resolved.Warnings = b.warnings
 	return resolved, b.route(resolved)
 }
 

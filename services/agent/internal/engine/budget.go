@@ -53,6 +53,21 @@ func (a *agentStep) checkBudget() error {
 	return nil
 }
 
+// bytesPerToken is several times what any real text takes, so it gives too few tokens.
+const bytesPerToken = 16
+
+// checkPrompt refuses a first call whose prompt alone is plainly over a cap.
+func (a *agentStep) checkPrompt(route *standing) error {
+	least := len(a.prompt.GetPrompt()) / bytesPerToken
+	for _, l := range a.allowances() {
+		if l.budget != nil && a.round == 0 && (l.budget.Tokens != nil && least > int(l.budget.GetTokens()-l.usage.GetTotalTokens()) ||
+			l.budget.Usd != nil && float64(least)*route.Provider.GetPrice().GetInput()/1e6 > l.budget.GetUsd()-l.cost.GetUsd()) {
+			return fail(runstate.BudgetExceeded, "a prompt of %d bytes does not fit in what is left of the %s's budget", len(a.prompt.GetPrompt()), l.owner)
+		}
+	}
+	return nil
+}
+
 // overspent warns of the caps that the call which gave the answer has passed.
 func (a *agentStep) overspent() (warnings []string) {
 	for _, l := range a.allowances() {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/runstate"
@@ -25,12 +27,23 @@ func (t *authoredCalls) fold(event *runsv1.Event) {
 	t.calls.fold(event)
 }
 
+const notSent = "not sent, since another call of the step failed"
+
 // results does the next thing, and returns the calls' results once there is nothing left to do.
 func (t *authoredCalls) results() (results []string, done bool, err error) {
-	for i, c := range t.open {
-		if c.settled() && c.result.GetResult() == "" {
-			return nil, false, fail(runstate.ToolError, "%s: %s", c.tool, describeError(c.result))
+	if i := slices.IndexFunc(t.open, func(c *call) bool { return c.settled() && c.result.GetResult() == "" && c.result.GetError() != notSent }); i >= 0 {
+		// A write whose outcome is unknown must be decided first, or the failure would hide it.
+		for _, c := range t.open {
+			if c.result == nil && !c.inFlight {
+				c.refusal = notSent
+			}
 		}
+		if t.unsettled > 0 {
+			return nil, false, t.advance()
+		}
+		return nil, false, fail(runstate.ToolError, "%s: %s", t.open[i].tool, describeError(t.open[i].result))
+	}
+	for i, c := range t.open {
 		if results = append(results, c.result.GetResult()); c.arguments != "" {
 			continue
 		}

@@ -60,10 +60,10 @@ type Input struct {
 	Filter      *jsonfilter.Filter // may be nil
 }
 
-// Mentions reports whether the prompts, the documents or the schema read a step input.
+// Mentions reports whether the prompts, the documents or the schema take in the content of a step input.
 func (a *Agent) Mentions(input string) bool {
 	return slices.ContainsFunc(append([]*Template{a.SystemPrompt, a.Prompt, a.OutputReference}, a.Documents...), func(t *Template) bool {
-		return t != nil && slices.Contains(t.Needs.GetInputs(), input)
+		return t != nil && slices.Contains(t.Needs.GetShownInputs(), input)
 	})
 }
 

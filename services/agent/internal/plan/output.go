@@ -87,7 +87,8 @@ func ResultSchema(step *agentv1.Step) string {
 			answer = new(exactjson.Object).AddText("$id", "answer").AddAll(answer).String()
 		}
 	}
-	return messageSchema(new(agentv1.AgentOutput).ProtoReflect().Descriptor(), answer)
+	return new(exactjson.Object).AddAll(messageSchema(new(agentv1.AgentOutput).ProtoReflect().Descriptor(), answer)).
+		AddText("x-whole", "this inserts the step's whole output, with its tokens, cost and timing; for the answer alone, add .content or .structured").String()
 }
 
 var typeOfKind = map[protoreflect.Kind]string{protoreflect.BoolKind: "boolean", protoreflect.Int32Kind: "integer", protoreflect.DoubleKind: "number"}

@@ -41,11 +41,20 @@ type Plan struct {
 	templates []*Template
 }
 
-// Passes reports whether a key of the input goes anywhere but into a prompt's text.
-func (p *Plan) Passes(key string) bool {
-	return slices.ContainsFunc(p.templates, func(t *Template) bool {
-		return !t.isPrompt && (t.Needs.GetWholeInput() || slices.Contains(t.Needs.GetInputKeys(), key))
-	})
+// ReadsInput reports whether any template does.
+func (p *Plan) ReadsInput() bool {
+	return slices.ContainsFunc(p.templates, func(t *Template) bool { return t.Needs.GetWholeInput() || len(t.Needs.GetInputKeys()) > 0 })
+}
+
+// Passes returns the keys of the input that go anywhere but into a prompt's text, and
+// whether the input does so as a whole.
+func (p *Plan) Passes() (keys []string, whole bool) {
+	for _, t := range p.templates {
+		if !t.isPrompt {
+			keys, whole = append(keys, t.Needs.GetInputKeys()...), whole || t.Needs.GetWholeInput()
+		}
+	}
+	return keys, whole
 }
 
 // Step is one step: an agent's, or else its one Call.
@@ -173,7 +182,7 @@ func (c *compiler) step(i int, pinned *agentv1.Plan) *Step {
 		step.Calls, tools = append(step.Calls, &Call{call.GetName(), c.template(at.Key("args"), arguments)}), append(tools, call.GetName())
 	}
 	for _, tool := range tools {
-		if service := pinned.GetTools()[tool].GetService(); !slices.Contains(step.Services, service) {
+		if service := pinned.GetTools()[tool].GetService(); service != "" && !slices.Contains(step.Services, service) {
 			step.Services = append(step.Services, service)
 		}
 	}

@@ -88,7 +88,7 @@ func (d *Definitions) chooseProviders(step *agentv1.AgentStep) ([]string, error)
 	case d.Providers[wanted] != nil:
 		chosen = behind(wanted)
 	case !slices.Contains(d.modelNames(), wanted):
-		return nil, problem.At("model", "unknown model %q%s", wanted, problem.Hint(wanted, d.modelNames()))
+		return nil, problem.At("model", "unknown model %q; add a provider that serves it, or name one of %s", wanted, strings.Join(d.modelNames(), ", "))
 	default:
 		chosen = slices.DeleteFunc(slices.Clone(allowed), func(name string) bool { return d.Providers[name].GetModel() != wanted })
 		if len(chosen) > 1 && len(named) > 1 {

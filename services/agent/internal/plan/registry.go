@@ -108,6 +108,9 @@ func (r *Registry) Inline(ctx context.Context, flow *agentv1.Flow, outerSteps ..
 		return nil, err
 	}
 	stored := s.Flows[flow.GetName()]
+	if flow.GetName() != "" {
+		flow = proto.CloneOf(flow) // the request is yet to be hashed
+	}
 	if flow.Version, flow.CreateTime = stored.GetVersion(), stored.GetCreateTime(); stored != nil && !proto.Equal(flow, stored) {
 		flow.Version, flow.CreateTime = 0, nil
 	}

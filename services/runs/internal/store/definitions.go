@@ -1,14 +1,17 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/problem"
 )
 
 // Revision returns a number that grows whenever a definition changes.
@@ -35,35 +38,46 @@ func (s *Store) Definitions(ctx context.Context, tenant, historyKind, name strin
 			WHERE tenant = ?1 AND (?3 = '' OR kind = ?2 AND name = ?3) GROUP BY kind, name) AS latest
 		JOIN definitions AS d ON d.tenant = ?1 AND d.kind = latest.kind AND d.name = latest.name
 			AND (d.version = latest.version OR d.kind = ?2 AND d.body IS NOT NULL AND NOT latest.removed)
-		ORDER BY d.revision`, tenant, historyKind, name)
+		ORDER BY d.version`, tenant, historyKind, name)
 	return kept, removed, err
 }
 
 // PutDefinitions adds a version of each definition that differs from its latest, and
 // removes each that has no body. It returns them with their versions, without their bodies.
-func (s *Store) PutDefinitions(ctx context.Context, tenant, source string, definitions []*runsv1.Definition) (stored []*runsv1.Definition, err error) {
-	err = s.db.Write(ctx, func(tx *sql.Tx) error {
-		for _, d := range definitions {
-			var body any
-			if len(d.GetBody()) > 0 {
-				body = d.GetBody()
-			}
-			const latest = `FROM definitions WHERE tenant = ?1 AND kind = ?2 AND name = ?3`
-			result, created := &runsv1.Definition{Kind: d.GetKind(), Name: d.GetName(), Source: source}, int64(0)
-			// Who applied a version is no part of it.
-			err := tx.QueryRowContext(ctx, `UPDATE definitions SET source = ?4 WHERE revision = (SELECT max(revision) `+latest+`) AND body IS ?5
-				RETURNING version, create_time`, tenant, d.GetKind(), d.GetName(), source, body).Scan(&result.Version, &created)
-			if errors.Is(err, sql.ErrNoRows) {
-				err = tx.QueryRowContext(ctx, `INSERT INTO definitions (tenant, kind, name, version, source, body)
-					SELECT ?1, ?2, ?3, coalesce(max(version), 0) + 1, ?4, ?5 `+latest+`
-					RETURNING version, create_time`, tenant, d.GetKind(), d.GetName(), source, body).Scan(&result.Version, &created)
-			}
-			if err != nil {
-				return err
-			}
-			result.CreateTime, stored = timestamppb.New(time.Unix(created, 0)), append(stored, result)
+func (s *Store) PutDefinitions(ctx context.Context, tenant, source string, definitions []*runsv1.Definition) ([]*runsv1.Definition, error) {
+	stored := make([]*runsv1.Definition, len(definitions))
+	return stored, s.db.Write(ctx, func(tx *sql.Tx) (err error) {
+		for i := 0; i < len(definitions) && err == nil; i++ {
+			stored[i], err = putDefinition(ctx, tx, tenant, source, definitions[i])
 		}
-		return nil
+		return err
 	})
-	return stored, err
+}
+
+func putDefinition(ctx context.Context, tx *sql.Tx, tenant, source string, d *runsv1.Definition) (*runsv1.Definition, error) {
+	const own = ` FROM definitions WHERE tenant = ?1 AND kind = ?2 AND name = ?3`
+	var body any
+	if len(d.GetBody()) > 0 {
+		body = d.GetBody()
+	}
+	var revision, created int64
+	var next int32
+	var wasRemoved bool
+	if err := tx.QueryRowContext(ctx, `SELECT (SELECT coalesce(max(revision), 0) + 1 FROM definitions), EXISTS (SELECT 1`+own+` AND body IS NULL),
+		coalesce((SELECT version + (body IS NOT NULL AND body IS NOT ?4)`+own+` ORDER BY version DESC LIMIT 1), 1)`,
+		tenant, d.GetKind(), d.GetName(), body).Scan(&revision, &wasRemoved, &next); err != nil {
+		return nil, err
+	}
+	// The mark of a removal is no version of its own, so the next takes its number.
+	if _, err := tx.ExecContext(ctx, `DELETE`+own+` AND body IS NULL`, tenant, d.GetKind(), d.GetName()); err != nil {
+		return nil, err
+	}
+	version := cmp.Or(d.GetVersion(), next)
+	err := tx.QueryRowContext(ctx, `INSERT INTO definitions (tenant, kind, name, version, source, body, revision) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+		ON CONFLICT (tenant, kind, name, version) DO UPDATE SET source = ?5, revision = iif(?8, ?7, revision) WHERE body IS ?6
+		RETURNING create_time`, tenant, d.GetKind(), d.GetName(), version, source, body, revision, wasRemoved).Scan(&created)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = problem.Status(codes.FailedPrecondition, "VERSION_TAKEN", "%s@%d is stored with other content, and a version never changes", d.GetName(), version)
+	}
+	return &runsv1.Definition{Kind: d.GetKind(), Name: d.GetName(), Source: source, Version: version, CreateTime: timestamppb.New(time.Unix(created, 0))}, err
 }

@@ -82,5 +82,5 @@ func TestDefinitionsGetAVersionOnlyWhenTheyChange(t *testing.T) {
 	assert.Equal(t, [][]string{{"2y"}, {"1x", "2y"}}, [][]string{list(""), list("role")})
 	put("", "")
 	assert.Equal(t, []string{"3"}, list("role"))
-	assert.Equal(t, int32(4), put("", "x"))
+	assert.Equal(t, int32(3), put("", "x"))
 }

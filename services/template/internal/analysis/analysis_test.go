@@ -47,10 +47,11 @@ func TestCheckFindsWhatCanNeverResolve(t *testing.T) {
 		`{{input.text.x}}`:                             `input.text has no "x"`,
 		`{{#each input.lines}}{{sky}}{{/each}}`:        `the item has no "sky" in its schema; did you mean "sku"?`,
 		`{{#each input.lines as l}}{{l.sky}}{{/each}}`: `did you mean "sku"?`,
-		`{{text}}`:   `did you mean "input.text"?`,
-		`{{Ordr}}`:   `did you mean "Order"?`,
-		`{{@index}}`: `only inside {{#each}}`,
-		`{{#if a}}`:  `never closed`,
+		`{{text}}`:                 `did you mean "input.text"?`,
+		`{{input.text/unit ?? 0}}`: `unknown reference "unit"`,
+		`{{Ordr}}`:                 `did you mean "Order"?`,
+		`{{@index}}`:               `only inside {{#each}}`,
+		`{{#if a}}`:                `never closed`,
 	} {
 		assert.ErrorContains(t, problem.List(check(template).GetProblems()).Err(), want, template)
 	}
@@ -72,6 +73,8 @@ func TestCheckAcceptsAndReportsNeeds(t *testing.T) {
 	needs := response.GetNeeds()[0]
 	assert.Equal(t, [][]string{{"lines", "meta"}, {"P&L", "Read bill"}, {"Order"}}, [][]string{needs.GetInputKeys(), needs.GetSteps(), needs.GetInputs()})
 	assert.False(t, needs.GetWholeInput())
+	assert.Empty(t, check(`{{#if Order}}{{Order.length}} {{Order ? 1 : 2}}{{/if}}`).GetNeeds()[0].GetShownInputs())
+	assert.Equal(t, []string{"Order"}, check(`{{inputs[input.text]}}`).GetNeeds()[0].GetShownInputs())
 	assert.True(t, check(`{{input[Order]}}`).GetNeeds()[0].GetWholeInput())
 	assert.Equal(t, []string{"P&L", "Read bill"}, check(`{{steps[Order]}}`).GetNeeds()[0].GetSteps())
 }
@@ -120,6 +123,7 @@ func TestSuggest(t *testing.T) {
 
 // The engine sends a template only what Check says that it needs.
 func FuzzNeedsAreEnough(f *testing.F) {
+	f.Add(`{{inputs["Or" + "der"]}}`)
 	f.Add(`{{#each input.lines as l}}{{sku}}{{Order}}{{P&L.rows}}{{/each}} {{inputs.text ?? steps["Read bill"]}}`)
 	data := [3]string{`{"text":"t","lines":[{"sku":"A"},{"Order":2}],"meta":{"k":"text"}}`, `{"Read bill":{"content":"c"},"P&L":{"rows":[1]}}`, `{"Order":{"id":1}}`}
 	f.Fuzz(func(t *testing.T, text string) {

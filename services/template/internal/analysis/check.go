@@ -94,5 +94,6 @@ func (c *checker) checkTemplate(template *templatev1.Template) *templatev1.Needs
 		}
 	}
 	needs.Steps, needs.InputKeys, needs.Inputs = compact(needs.GetSteps()), compact(needs.GetInputKeys()), compact(needs.GetInputs())
+	needs.ShownInputs = compact(needs.GetShownInputs())
 	return needs
 }

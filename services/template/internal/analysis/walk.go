@@ -49,7 +49,8 @@ type walker struct {
 	// reached, if set, sees each name, and each key with what it is read from.
 	reached func(n *expression.Node, parent shape)
 
-	defaults int // how many ?? the walk is inside
+	// defaulted says that a ?? covers the path under way, and showing that its value is inserted.
+	defaulted, showing bool
 }
 
 type loop struct {
@@ -63,7 +64,10 @@ func (w *walker) parts(parts []*language.Part) {
 			continue
 		}
 		outer := w.loops
-		if value := w.value(part.Value); part.Kind == language.Each {
+		w.showing = part.Kind != language.If
+		if value := w.value(part.Value); part.Kind == language.Insert && len(w.template.Parts) > 1 && value.keyword("x-whole") != "" {
+			w.report(part.Value, false, func() string { return value.keyword("x-whole") })
+		} else if part.Kind == language.Each {
 			w.loops = append(w.loops, loop{part.Alias, value.item()})
 			if slices.Contains(language.Reserved, part.Alias) {
 				w.report(part.Value, true, func() string { return fmt.Sprintf("an item cannot be named %q", part.Alias) })
@@ -88,20 +92,23 @@ func (w *walker) path(n, whole *expression.Node) shape {
 	case expression.Member:
 		return w.member(n, whole)
 	case expression.Index:
-		w.value(n.Args[1])
+		if w.value(n.Args[1]); isName(n.Args[0], "inputs") {
+			for _, name := range w.inputs.inOrder {
+				w.stepInput(name)
+			}
+		}
 		return w.value(n.Args[0]).item()
 	}
-	isDefault := n.Kind == expression.Operator && n.Text == "??"
-	if isDefault {
-		w.defaults++
-		defer func() { w.defaults-- }()
-	}
+	isDefault, defaulted, showing := n.Kind == expression.Operator && n.Text == "??", w.defaulted, w.showing
 	var first shape
 	for i, arg := range n.Args {
+		w.defaulted = isDefault || defaulted && n.Kind == expression.Call
+		w.showing = showing && n.Text != "$LENGTH" && (n.Text != "?" || i > 0)
 		if found := w.value(arg); i == 0 && isDefault && len(n.Args[1].Args) == 0 && n.Args[1].Kind != expression.Name {
 			first = found // a plain default, such as [], adds no keys
 		}
 	}
+	w.defaulted, w.showing = defaulted, showing
 	return first
 }
 
@@ -122,7 +129,9 @@ func (w *walker) member(n, whole *expression.Node) shape {
 	case isName(of, "input") || isName(of, "inputs"):
 		parent, w.needs.InputKeys = w.input, append(w.needs.InputKeys, key)
 	default:
-		parent = w.path(of, whole)
+		showing := w.showing
+		w.showing = showing && key != "length"
+		parent, w.showing = w.path(of, whole), showing
 	}
 	w.reach(n, parent)
 	found, verdict := parent.member(n.Text)
@@ -141,6 +150,9 @@ func keyHint(parent shape, key string) string {
 	if answer, _ := parent.member("structured"); slices.Contains(answer.keys(), key) {
 		return fmt.Sprintf("; did you mean %q?", "structured."+key)
 	}
+	if key == "output" && slices.Contains(keys, "structured") {
+		return `; did you mean "structured"?`
+	}
 	switch beforeMinus, _, _ := strings.Cut(key, "-"); {
 	case parent.isList():
 		return "; it is a list, so write an index or use {{#each}}"
@@ -154,7 +166,7 @@ func keyHint(parent shape, key string) string {
 }
 
 func (w *walker) complain(whole *expression.Node, certain bool, cause func() string) {
-	w.report(whole, certain && w.defaults == 0, func() string {
+	w.report(whole, certain && !w.defaulted, func() string {
 		return fmt.Sprintf("unknown reference %q: %s", problem.Shorten(w.template.Written(whole), 120), cause())
 	})
 }
@@ -203,7 +215,9 @@ func (w *walker) name(name string, whole *expression.Node) shape {
 }
 
 func (w *walker) stepInput(name string) shape {
-	w.needs.Inputs = append(w.needs.Inputs, name)
+	if w.needs.Inputs = append(w.needs.Inputs, name); w.showing {
+		w.needs.ShownInputs = append(w.needs.ShownInputs, name)
+	}
 	return w.inputs.shapes[w.inputs.position[name]]
 }
 
@@ -215,7 +229,7 @@ func (w *walker) step(name string, whole *expression.Node, otherNames []string) 
 	if known && position < w.stepsBefore {
 		return w.steps.shapes[position]
 	}
-	w.report(whole, w.defaults == 0, func() string {
+	w.report(whole, !w.defaulted, func() string {
 		written := problem.Shorten(w.template.Written(whole), 120)
 		switch {
 		case known:

@@ -17,11 +17,14 @@ type Value = *exactjson.Node
 
 // Scalars are never entered, so these can be shared.
 var (
-	yes, no, null = &exactjson.Node{JSON: "true"}, &exactjson.Node{JSON: "false"}, &exactjson.Node{JSON: "null"}
+	yes, no = &exactjson.Node{JSON: "true"}, &exactjson.Node{JSON: "false"}
 
 	// Unknown is what an operation gives when it needs a value that is missing. Unlike a
 	// missing value it is not false, so that a typo cannot quietly pick a branch.
 	Unknown = &exactjson.Node{}
+	// stray is what an operator gives for a bare name that means nothing, as in a key such as
+	// Price/unit. Not even a default covers it.
+	stray = &exactjson.Node{}
 )
 
 // Bool returns true or false.
@@ -39,7 +42,7 @@ func Int(n int) Value { return &exactjson.Node{JSON: strconv.Itoa(n)} }
 func String(text string) Value { return &exactjson.Node{JSON: exactjson.Quote(text)} }
 
 // Missing reports that there is no value, not even null.
-func Missing(v Value) bool { return v == nil || v == Unknown }
+func Missing(v Value) bool { return v == nil || v == Unknown || v == stray }
 
 // Truthy is false for a missing value, null, false, 0, "", [] and {}.
 func Truthy(v Value) bool {
@@ -57,6 +60,8 @@ func Truthy(v Value) bool {
 type Scope interface {
 	// Lookup returns nil for a name that it lacks. key is what will be read from the value, or "".
 	Lookup(name, key string) Value
+	// Optional reports whether a name that it lacks may be a field that only some items have.
+	Optional() bool
 }
 
 // Evaluator evaluates expressions, within one limit on their work together.
@@ -92,13 +97,21 @@ func (e *Evaluator) Evaluate(n *Node) (Value, error) {
 		key, err := e.Evaluate(n.Args[1])
 		if err != nil || Missing(key) {
 			return Unknown, err
+		} else if err := e.Spend(len(key.JSON)); err != nil {
+			return nil, err
 		}
 		return e.member(n.Args[0], exactjson.Text(key.JSON))
+	case n.Kind == Operator && len(n.Args) == 2 && n.Text != "??" && e.isStray(n.Args[1]):
+		return stray, nil
 	case n.Kind == Operator && slices.Contains([]string{"??", "&&", "||", "?", "!"}, n.Text):
 		return e.choose(n)
 	default:
 		return e.compute(n)
 	}
+}
+
+func (e *Evaluator) isStray(n *Node) bool {
+	return n.Kind == Name && !e.Scope.Optional() && e.Scope.Lookup(n.Text, "") == nil
 }
 
 func (e *Evaluator) member(of *Node, key string) (parent Value, err error) {
@@ -129,6 +142,8 @@ func (e *Evaluator) choose(n *Node) (Value, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case first == stray:
+		return stray, nil
 	case n.Text == "??" && (Missing(first) || first.JSON == "null"):
 		return e.Evaluate(n.Args[1])
 	case n.Text == "??" || first == Unknown:
@@ -146,14 +161,20 @@ func (e *Evaluator) choose(n *Node) (Value, error) {
 
 // compute evaluates every operand, and makes a new value of them.
 func (e *Evaluator) compute(n *Node) (Value, error) {
-	args, size := make([]string, len(n.Args)), 0
+	values := make([]Value, len(n.Args))
 	for i, arg := range n.Args {
-		value, err := e.Evaluate(arg)
-		if value == nil && n.Kind == Operator && (n.Text == "==" || n.Text == "!=") {
-			value = null
+		var err error
+		if values[i], err = e.Evaluate(arg); err != nil || values[i] == stray {
+			return values[i], err
 		}
-		if err != nil || Missing(value) {
-			return Unknown, err
+	}
+	if quick := shortcut(n, values); quick != nil {
+		return quick, nil
+	}
+	args, size := make([]string, len(values)), 0
+	for i, value := range values {
+		if Missing(value) {
+			return Unknown, nil
 		}
 		args[i], size = value.JSON, size+len(value.JSON)
 	}
@@ -182,4 +203,17 @@ func (e *Evaluator) compute(n *Node) (Value, error) {
 		return nil, Errorf(n.Start, "%v", err)
 	}
 	return &exactjson.Node{JSON: result}, nil
+}
+
+// shortcut answers what needs no pass over its operands, which in a loop would add up.
+func shortcut(n *Node, values []Value) Value {
+	isNull := func(v Value) bool { return v != nil && v.JSON == "null" }
+	switch {
+	case slices.Contains(values, Unknown):
+	case n.Kind == Operator && (n.Text == "==" || n.Text == "!=") && slices.ContainsFunc(values, isNull):
+		return Bool(!slices.ContainsFunc(values, func(v Value) bool { return v != nil && !isNull(v) }) == (n.Text == "=="))
+	case n.Kind == Call && n.Text == "$LENGTH" && values[0].Len() > 0:
+		return Int(values[0].Len())
+	}
+	return nil
 }

@@ -31,7 +31,7 @@ var (
 func operate(operator, left, right string) (string, error) {
 	bothText := exactjson.IsString(left) && exactjson.IsString(right)
 	switch {
-	case operator == "==" || operator == "!=":
+	case (operator == "==" || operator == "!=") && exactjson.TypeOf(left) == exactjson.TypeOf(right):
 		return strconv.FormatBool(equal(left, right) == (operator == "==")), nil
 	case operator == "in" || operator == "not in":
 		found, err := contains(right, left)
@@ -59,8 +59,7 @@ func operate(operator, left, right string) (string, error) {
 }
 
 func equal(left, right string) bool {
-	kind := exactjson.TypeOf(left)
-	return left == right || kind != "string" && kind == exactjson.TypeOf(right) && exactjson.Identity(left) == exactjson.Identity(right)
+	return left == right || !exactjson.IsString(left) && exactjson.Identity(left) == exactjson.Identity(right)
 }
 
 func contains(whole, part string) (bool, error) {

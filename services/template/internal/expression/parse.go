@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -185,7 +186,7 @@ func (p *Parser) afterDot(value *Node) *Node {
 		return p.node(Member, name, value.Start, value)
 	}
 	name := p.Name()
-	if p.Take("(") {
+	if p.atCall() {
 		return p.call(name, at, value.Start, value)
 	}
 	return p.node(Member, name, value.Start, value)
@@ -214,12 +215,19 @@ func (p *Parser) operand() *Node {
 	switch name := p.Name(); {
 	case name == "true" || name == "false" || name == "null":
 		return p.node(Literal, name, start)
-	case p.Take("("):
+	case helperCall.MatchString(name) && strings.HasSuffix(p.Text[:start], "("):
+		p.Fail(start, "there are no helpers; compare with an operator, as in input.n == 5")
+		fallthrough
+	case p.atCall():
 		return p.call(name, start, start)
 	default:
 		return p.node(Name, name, start)
 	}
 }
+
+var helperCall = regexp.MustCompile(`^(eq|ne|neq|gt|gte|lt|lte|and|or|contains|lookup)( |$)`)
+
+func (p *Parser) atCall() bool { return strings.HasPrefix(p.rest(), "(") && p.Take("(") }
 
 func (p *Parser) member() []*Node {
 	start := p.skipSpace()

@@ -62,9 +62,9 @@ func TestExpressions(t *testing.T) {
 		`{{input.id + 1}} {{input.id == 9007199254740992}} {{input.id > 9007199254740992}}`:                                         `9007199254740994 false true`,
 		`{{1 + 2 * 3}} {{(1 + 2) * 3}} {{-Größe}} {{8 - 2 - 1}} {{input.gone ?? 5 > 4}}`:                                            `7 9 -2 5 true`,
 		`{{Größe > 1 ? "big" : "small"}} {{input.no ? 1 : input.zero ? 2 : 3}} {{"a" + 'b'}} {{"a" < "b"}}`:                         `big 3 ab true`,
-		`{{Größe >= 2 and not input.no}} {{input.no or a-b}} {{!input.gone}} {{not Größe == 3}}`:                                    `true 3 true true`,
+		`{{Größe >= 2 and not input.no}} {{input.no or a-b}} {{ !input.gone}}{{! a note }}{{!-- }} --}} {{not Größe == 3}}`:         `true 3 true true`,
 		`{{input.code in ["EUR", "GBP"]}} {{"USD" not in input.rates}} {{"B" in input.code}} {{1.0 in [1]}}`:                        `true true true true`,
-		`{{input.gone == null}} {{input.gone != "x"}} {{1 == "1"}} {{ {a: 1, "b c": [input.no]} }}`:                                 `true true false {"a":1,"b c":[false]}`,
+		`{{input.gone == null}} {{input.gone ?? "" != "x"}} {{null == 0}} {{ {a: 1, "b c": [input.no]} }}`:                          `true true false {"a":1,"b c":[false]}`,
 		`{{$ROUND(10 / 3, 2)}} {{round(2.5)}} {{(-0.125).$ROUND(2)}} {{$ROUND(5, 2)}}`:                                              `3.33 3 -0.13 5.00`,
 		`{{input.list.1.$UPPERCASE()}} {{$LOWERCASE($TRIM(" A "))}} {{$CONCAT(input.lines.0.tags, ", ")}} {{$LENGTH(input.rates)}}`: `NÉ a x, y 2`,
 	})
@@ -85,13 +85,15 @@ func TestBlocks(t *testing.T) {
 
 func TestUnresolvedStaysAndIsListedOnce(t *testing.T) {
 	const template = `{{ input.gone }} {{input.gone}} {{input.list.2}} {{input.nothing ?? q}} {{input.gone + 1}} ` +
-		`{{#if input.gone > 1}}a{{else}}b{{/if}} {{#each input.gone}}x{{/each}} {{input.terms and conditions}} {{Pay.salary.x}}`
+		`{{#if input.gone > 1}}a{{else}}b{{/if}} {{#each input.gone}}x{{/each}} {{input.terms and conditions}} {{Pay.salary.x}} ` +
+		`{{input.totl != 0}} {{input.Price/unit ?? 0}} {{#if input.Credit or debit}}{{/if}}`
 	renderer := newRenderer()
 	got, err := renderer.Text(template)
 	require.NoError(t, err)
 	assert.Equal(t, template, got)
 	assert.Equal(t, []string{
 		"input.gone", "input.list.2", "input.nothing ?? q", "input.gone + 1", "input.gone > 1", "input.terms and conditions", "Pay.salary.x",
+		"input.totl != 0", "input.Price/unit ?? 0", "input.Credit or debit",
 	}, renderer.Unresolved)
 }
 
@@ -100,6 +102,10 @@ func TestAnItemNeverBorrowsAnOuterItemsField(t *testing.T) {
 	_, err := renderer.Text(`{{#each input}}{{#each parts}}{{total}}{{/each}}{{/each}}`)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"total"}, renderer.Unresolved)
+
+	text, err := language.NewRenderer(`[{"total":1},{}]`, `{"total":9,"tax":2}`, "").Text(`{{#each input}}{{total ?? "-"}}{{tax}} {{/each}}`)
+	require.NoError(t, err)
+	assert.Equal(t, "12 -2 ", text)
 }
 
 func TestALoneReferenceKeepsItsType(t *testing.T) {
@@ -112,9 +118,13 @@ func TestALoneReferenceKeepsItsType(t *testing.T) {
 func TestFaultsSayWhatAndWhere(t *testing.T) {
 	for template, want := range map[string]string{
 		`{{`:                             `expected a name before the end`,
-		`{{a.}}`:                         `write \{{`,
-		`{{"a":1}}`:                      `write \{{`,
-		"é\n é{{a | upper}}":             `expected }}, found "|" in "{{a | upper}}"; write \{{ for two braces that are only text (at 2:7 of the template)`,
+		`{{a.}}`:                         `or \{{`,
+		`{{input.Amount (EUR)}}`:         `for a key with symbols`,
+		`{{#if (eq input.n 5)}}{{/if}}`:  `no helpers`,
+		`{{!todo}}`:                      `for a comment`,
+		`{{input.code == 1}}`:            `== cannot take the text`,
+		`{{"a":1}}`:                      `or \{{`,
+		"é\n é{{a | upper}}":             `expected }}, found "|" in "{{a | upper}}"; write ["…"] for a key with symbols, or \{{ for two braces that are only text (at 2:7 of the template)`,
 		`{{a ?? "b}}`:                    `never closed`,
 		`{{a ?? “none”}}`:                `straight quote`,
 		`{{#each a}}`:                    `never closed with {{/each}} (at 1:1`,
@@ -142,8 +152,12 @@ func TestLoopsCannotRunAway(t *testing.T) {
 	list := "[" + strings.Repeat("1,", 999) + "1]"
 	_, err := language.NewRenderer(list, "", "").Text(`{{#each input}}{{#each input}}{{input}}{{/each}}{{/each}}`)
 	assert.ErrorIs(t, err, language.ErrTooLarge)
-	_, err = language.NewRenderer(list, "", "").Text(`{{#each input}}{{#each input}}{{#if input == 1}}{{/if}}{{/each}}{{/each}}`)
+	_, err = language.NewRenderer(list, "", "").Text(`{{#each input}}{{#each input}}{{#if input == []}}{{/if}}{{/each}}{{/each}}`)
 	assert.ErrorIs(t, err, expression.ErrTooMuch)
+	_, err = language.NewRenderer(list, "", "").Text(`{{#each input}}{{#each input}}{{#if gone[input]}}{{/if}}{{/each}}{{/each}}`)
+	assert.ErrorIs(t, err, expression.ErrTooMuch)
+	_, err = language.NewRenderer("["+strings.Repeat("1,", 99_999)+"1]", "", "").Text(`{{#each input}}{{#if input != null}}{{$LENGTH(input)}}{{/if}}{{/each}}`)
+	assert.NoError(t, err)
 }
 
 func FuzzRender(f *testing.F) {

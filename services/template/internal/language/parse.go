@@ -117,7 +117,7 @@ type parser struct {
 	unfinished bool
 }
 
-// tag is one {{...}}. Its word is #if, #each, else, /if or /each; or empty for a reference.
+// tag is one {{...}}. Its word is #if, #each, else, /if, /each or !, a comment; or empty for a reference.
 type tag struct {
 	word, alias string
 	value       *expression.Node
@@ -139,6 +139,7 @@ func (p *parser) parts(depth int) (parts []*Part, end tag) {
 		switch {
 		case !found || p.Err != nil:
 			return parts, tag{}
+		case next.word == "!":
 		case next.word == "":
 			parts = append(parts, &Part{Kind: Insert, Text: p.Text[next.start:next.end], Value: next.value})
 		case next.word[0] == '#':
@@ -207,6 +208,9 @@ func (p *parser) tag() tag {
 	if p.Parts++; p.Parts > limits.TemplateParts {
 		p.Fail(t.start, "the template has more than the limit of %d parts", limits.TemplateParts)
 	}
+	if strings.HasPrefix(p.Text[p.At:], "!") {
+		return p.comment(t)
+	}
 	words := []string{"#if", "#each", "/if", "/each"}
 	if i := slices.IndexFunc(words, p.Take); i >= 0 {
 		t.word = words[i]
@@ -227,10 +231,25 @@ func (p *parser) tag() tag {
 	p.Expect("}}")
 	if fault, ok := errors.AsType[*expression.Error](p.Err); ok && strings.HasPrefix(fault.Message, "expected") {
 		excerpt, _, _ := strings.Cut(problem.Shorten(p.Text[t.start:], 40), "\n")
-		fault.Message += fmt.Sprintf(` in %q; write \{{ for two braces that are only text`, excerpt)
+		fault.Message += fmt.Sprintf(` in %q; write ["…"] for a key with symbols, or \{{ for two braces that are only text`, excerpt)
 	}
 	t.end = p.At
 	return t
+}
+
+func (p *parser) comment(t tag) tag {
+	rest, closing := p.Text[p.At+1:], "}}"
+	if strings.HasPrefix(rest, "--") {
+		closing = "--}}"
+	} else if strings.TrimLeftFunc(rest, unicode.IsSpace) == rest {
+		p.Fail(t.start, "write {{! text }} for a comment, or {{not x}} for the opposite of x")
+	}
+	_, after, closed := strings.Cut(rest, closing)
+	if !closed {
+		p.Fail(t.start, "this comment is never closed with %s", closing)
+	}
+	p.At = len(p.Text) - len(after)
+	return tag{word: "!", start: t.start, end: p.At}
 }
 
 func (p *parser) peek(start string) bool {

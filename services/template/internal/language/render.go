@@ -32,9 +32,11 @@ type Renderer struct {
 
 // loop is where an {{#each}} is.
 type loop struct {
-	alias, key   string
-	item         expression.Value
-	index, count int
+	alias, key  string
+	items, item expression.Value
+	index       int
+	// fields has the keys of all its items, once they have been needed.
+	fields map[string]bool
 }
 
 // NewRenderer takes clean JSON, or "" for an empty object.
@@ -59,11 +61,35 @@ func (r *Renderer) Lookup(name, key string) expression.Value {
 	if value := r.inLoops(name); value != nil {
 		return value
 	}
-	if value := r.inputs.At(name); value != nil {
-		r.readInputs = true
+	switch value := cmp.Or(r.inputs.At(name), r.steps.At(name)); {
+	case value == nil || r.isField(name):
+		return nil
+	default:
+		r.readInputs = r.readInputs || value == r.inputs.At(name)
 		return value
 	}
-	return r.steps.At(name)
+}
+
+// Optional implements expression.Scope.
+func (r *Renderer) Optional() bool { return len(r.loops) > 0 }
+
+// isField reports whether any item of the innermost loop has a key. Nothing else may then
+// stand in for it in an item that lacks it.
+func (r *Renderer) isField(name string) bool {
+	if len(r.loops) == 0 {
+		return false
+	}
+	l := &r.loops[len(r.loops)-1]
+	if l.fields == nil {
+		l.fields = map[string]bool{}
+		for _, item := range l.items.Children() {
+			_ = r.evaluator.Spend(8 * len(item.Keys())) // the next operation reports it
+			for _, key := range item.Keys() {
+				l.fields[key] = true
+			}
+		}
+	}
+	return l.fields[name]
 }
 
 func (r *Renderer) inLoops(name string) expression.Value {
@@ -85,7 +111,7 @@ func (r *Renderer) inLoops(name string) expression.Value {
 	case "@first":
 		return expression.Bool(l.index == 0)
 	case "@last":
-		return expression.Bool(l.index == l.count-1)
+		return expression.Bool(l.index == l.items.Len()-1)
 	default:
 		// Never an outer item's field, which would stand in for one that this item lacks.
 		return l.item.At(name)
@@ -174,7 +200,7 @@ func (r *Renderer) expand(out *strings.Builder, template *Template, part *Part) 
 	switch {
 	case err != nil:
 		return "", err
-	case value == expression.Unknown || value == nil && part.Kind != If && !part.HasElse:
+	case expression.Missing(value) && (value != nil || part.Kind != If && !part.HasElse):
 		r.list(template.Written(part.Value))
 		return part.Text, nil
 	case part.Kind == Insert && r.readInputs:
@@ -198,7 +224,7 @@ func (r *Renderer) expand(out *strings.Builder, template *Template, part *Part) 
 
 func (r *Renderer) each(out *strings.Builder, template *Template, part *Part, items expression.Value) error {
 	depth := len(r.loops)
-	r.loops = append(r.loops, loop{alias: part.Alias, count: items.Len()})
+	r.loops = append(r.loops, loop{alias: part.Alias, items: items})
 	for key, item := range items.Children() {
 		r.loops[depth].key, r.loops[depth].item = key, item
 		if err := cmp.Or(r.evaluator.Spend(0), r.render(out, template, part.Body)); err != nil {

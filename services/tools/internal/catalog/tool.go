@@ -2,11 +2,10 @@ package catalog
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"slices"
+	"context"
+	"errors"
 	"strings"
-	"time"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,19 +14,45 @@ import (
 	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
+	"github.com/agentstep/agentstep/services/tools/internal/action"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
+	"github.com/agentstep/agentstep/services/tools/internal/vectors"
 )
 
-const defaultTimeoutMs = 30_000
-
 type tool struct {
-	settings   *toolsv1.Tool // with the defaults filled in
-	parameters *schema.Schema
-	route      *httpcall.Route
-	filter     *jsonfilter.Filter
+	settings *toolsv1.Tool // with the defaults filled in
+	// parameters gives nil for a server's schema that cannot be used, which leaves the check to it.
+	parameters func() *schema.Schema
+	filter     *jsonfilter.Filter // may be nil
+	// run is given no connection if the tool has no service.
+	run func(context.Context, *connection, *action.Call) (string, error)
 }
 
-func newTool(name string, given *toolsv1.Tool) (*tool, problem.List) {
+// ready wraps a tool that needs no connection, or has its own.
+func ready(t action.Tool) *tool {
+	return &tool{
+		settings:   t.Settings,
+		parameters: sync.OnceValue(func() *schema.Schema { return schema.CompileForeign(t.Settings.GetParameters()) }),
+		run:        func(ctx context.Context, _ *connection, call *action.Call) (string, error) { return t.Run(ctx, call) },
+	}
+}
+
+var vectorTools = func() map[string]*tool {
+	tools := map[string]*tool{}
+	for name, described := range vectors.Tools(nil) {
+		described.Settings.Service = vectors.Service
+		tools[name] = ready(described)
+		tools[name].run = func(ctx context.Context, c *connection, call *action.Call) (string, error) {
+			if c.vectors == nil {
+				return "", errors.New("the connection has neither qdrant nor pgvector")
+			}
+			return c.vectorTools[name].Run(ctx, call)
+		}
+	}
+	return tools
+}()
+
+func newHTTPTool(caller *httpcall.Caller, name string, given *toolsv1.Tool) (*tool, problem.List) {
 	t := &tool{settings: withDefaults(name, given)}
 	var problems problem.List
 	if strings.Contains(name, "*") {
@@ -39,14 +64,13 @@ func newTool(name string, given *toolsv1.Tool) (*tool, problem.List) {
 	if given.GetParameters() != "" && len(given.GetParams()) > 0 {
 		problems.Add("params", "give params or parameters, not both")
 	}
-	var found problem.List
-	t.parameters, found = schema.CompileObject(t.settings.GetParameters())
+	parameters, found := schema.CompileObject(t.settings.GetParameters())
 	problems.AddAll("parameters", found)
-	var err error
-	if t.route, err = httpcall.NewRoute(given.GetHttp()); err != nil {
+	route, err := httpcall.NewRoute(given.GetHttp())
+	if err != nil {
 		problems.Add("http.path", "%v", err)
 	} else if properties := exactjson.Member(t.settings.GetParameters(), "properties"); properties != "" {
-		for _, placeholder := range t.route.Placeholders {
+		for _, placeholder := range route.Placeholders {
 			if exactjson.Member(properties, placeholder) == "" {
 				problems.Add("http.path", "{%s} is not one of the tool's parameters", placeholder)
 			}
@@ -56,6 +80,10 @@ func newTool(name string, given *toolsv1.Tool) (*tool, problem.List) {
 		if t.filter, err = jsonfilter.New(given.GetOutputFilter()); err != nil {
 			problems.Add("outputFilter", "%v", err)
 		}
+	}
+	t.parameters = func() *schema.Schema { return parameters }
+	t.run = func(ctx context.Context, c *connection, call *action.Call) (string, error) {
+		return caller.Do(ctx, c.account, route, call)
 	}
 	return t, problems
 }
@@ -69,43 +97,7 @@ func withDefaults(name string, given *toolsv1.Tool) *toolsv1.Tool {
 		settings.Effect = cmp.Or(settings.GetEffect(), toolsv1.Effect_EFFECT_READ)
 	}
 	settings.Effect = cmp.Or(settings.GetEffect(), toolsv1.Effect_EFFECT_WRITE)
-	settings.TimeoutMs = new(cmp.Or(settings.GetTimeoutMs(), defaultTimeoutMs))
-	if settings.GetParameters() == "" {
-		var properties exactjson.Object
-		for _, param := range settings.GetParams() {
-			properties.Add(param, "{}")
-		}
-		settings.Parameters = schema.Closed(&properties, settings.GetParams())
-	}
-	settings.Params = nil
+	settings.TimeoutMs = new(cmp.Or(settings.GetTimeoutMs(), action.DefaultTimeoutMs))
+	settings.Parameters, settings.Params = cmp.Or(settings.GetParameters(), schema.OfParams(settings.GetParams())), nil
 	return settings
-}
-
-// Prepare checks a call. An error means that it must not be sent.
-func (c *Catalog) Prepare(request *toolsv1.CallToolRequest) (httpcall.Call, error) {
-	name := request.GetTool()
-	t := c.tools[name]
-	if t == nil {
-		return httpcall.Call{}, fmt.Errorf("there is no tool %q%s", name, problem.Hint(name, slices.Collect(maps.Keys(c.tools))))
-	}
-	if expected := request.GetEffect(); expected != toolsv1.Effect_EFFECT_UNSPECIFIED && t.settings.GetEffect() > expected {
-		return httpcall.Call{}, fmt.Errorf("the effect of the tool %q has changed since this run began", name)
-	}
-	connection, err := c.Connection(t.settings.GetService(), request.GetConnection())
-	if err != nil {
-		return httpcall.Call{}, err
-	}
-	arguments := cmp.Or(request.GetArguments(), "{}")
-	if problems := t.parameters.Validate(arguments); problems != nil {
-		return httpcall.Call{}, fmt.Errorf("the arguments do not match the tool's parameters: %w", problems)
-	}
-	return httpcall.Call{
-		Route:          t.route,
-		Filter:         t.filter,
-		Account:        c.accounts[connection],
-		Effect:         max(t.settings.GetEffect(), request.GetEffect()),
-		Timeout:        time.Duration(t.settings.GetTimeoutMs()) * time.Millisecond,
-		Arguments:      arguments,
-		IdempotencyKey: request.GetIdempotencyKey(),
-	}, nil
 }

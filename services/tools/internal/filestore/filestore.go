@@ -35,7 +35,7 @@ import (
 type Config struct {
 	DB    *sqlitedb.DB
 	Blobs blob.Store
-	// Spool is a folder for uploads under way, which only this process uses.
+	// Spool is the folder that holds uploads while they are under way.
 	Spool   string
 	LinkKey []byte
 	Guard   outbound.Guard
@@ -49,9 +49,9 @@ type Store struct {
 	changing [256]sync.Mutex
 }
 
-// New returns a store, and drops any uploads that a crash cut short.
-func New(config Config) (*Store, error) {
-	return &Store{Config: config, fetcher: &http.Client{Transport: config.Guard.Transport(), CheckRedirect: withoutReferer}}, os.RemoveAll(config.Spool)
+// New returns a store.
+func New(config Config) *Store {
+	return &Store{Config: config, fetcher: &http.Client{Transport: config.Guard.Transport(), CheckRedirect: outbound.Anonymously}}
 }
 
 // Close closes idle connections.
@@ -72,14 +72,14 @@ func blobError(err error) error {
 
 // Put stores what a reader gives.
 func (s *Store) Put(ctx context.Context, tenant, name, declaredType string, from io.Reader) (*toolsv1.File, error) {
-	if err := os.MkdirAll(s.Spool, 0o700); err != nil {
-		return nil, err
-	}
-	spool, err := os.CreateTemp(s.Spool, "")
+	spool, err := os.CreateTemp(s.Spool, ".upload-*")
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(spool.Name())
+	// With no name, it leaves nothing behind after a crash. Windows allows that only once it is closed.
+	if os.Remove(spool.Name()) != nil {
+		defer os.Remove(spool.Name())
+	}
 	defer spool.Close()
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(spool, hash), io.LimitReader(from, limits.File+1))
@@ -140,6 +140,8 @@ func (s *Store) Get(ctx context.Context, tenant, id string) (*toolsv1.File, erro
 	var body []byte
 	err := s.DB.Reader.QueryRowContext(ctx, `SELECT body FROM files WHERE tenant = ? AND id = ?`, tenant, id).Scan(&body)
 	switch {
+	case errors.Is(err, sql.ErrNoRows) && (id == "" || id == "null"):
+		return nil, problem.Status(codes.NotFound, "FILE_NOT_FOUND", "no file is named; for a document that may be absent, add ?? [] to its reference")
 	case errors.Is(err, sql.ErrNoRows) && !fileref.IsID(id):
 		return nil, problem.Status(codes.NotFound, "FILE_NOT_FOUND", "%.100q is not the id of a stored file; store it with --file or POST /v1/files", id)
 	case errors.Is(err, sql.ErrNoRows):
@@ -149,6 +151,19 @@ func (s *Store) Get(ctx context.Context, tenant, id string) (*toolsv1.File, erro
 	}
 	file := &toolsv1.File{}
 	return file, proto.Unmarshal(body, file)
+}
+
+// List returns at most so many files, after an id.
+func (s *Store) List(ctx context.Context, tenant, after string, most int) (files []*toolsv1.File, err error) {
+	err = s.DB.Each(ctx, func(rows *sql.Rows) (bool, error) {
+		var body []byte
+		files = append(files, &toolsv1.File{})
+		if err := rows.Scan(&body); err != nil {
+			return false, err
+		}
+		return true, proto.Unmarshal(body, files[len(files)-1])
+	}, `SELECT body FROM files WHERE tenant = ? AND id > ? ORDER BY id LIMIT ?`, tenant, after, most)
+	return files, err
 }
 
 // Read gives a file's bytes in chunks, which the receiver may keep. It holds the last back
@@ -180,6 +195,16 @@ func (s *Store) Read(ctx context.Context, tenant string, file *toolsv1.File, rec
 		}
 	}
 	return nil
+}
+
+// ReadAll returns a file's bytes.
+func (s *Store) ReadAll(ctx context.Context, tenant string, file *toolsv1.File) ([]byte, error) {
+	content := make([]byte, 0, file.GetSize())
+	err := s.Read(ctx, tenant, file, func(chunk []byte) error {
+		content = append(content, chunk...)
+		return nil
+	})
+	return content, err
 }
 
 // Delete removes the bytes first, so that after a failure it can be repeated.

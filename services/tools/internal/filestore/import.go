@@ -48,14 +48,6 @@ func (s *Store) Import(ctx context.Context, tenant string, request *toolsv1.Impo
 // anyBase64 takes either alphabet, padded or not, and lines that YAML has folded.
 var anyBase64 = strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "")
 
-// withoutReferer keeps a presigned URL from the host that it redirects to.
-func withoutReferer(next *http.Request, via []*http.Request) error {
-	if next.Header.Del("Referer"); len(via) > 5 {
-		return errors.New("it redirects too often")
-	}
-	return nil
-}
-
 func (s *Store) fetch(ctx context.Context, tenant, address string, wanted *toolsv1.ImportFileRequest) (*toolsv1.File, error) {
 	attempt, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()

@@ -17,6 +17,9 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
+// LinkLife is how long a link works unless someone says otherwise.
+const LinkLife = 15 * time.Minute
+
 func (s *Store) signature(tenant, id, expires string) string {
 	mac := hmac.New(sha256.New, s.LinkKey)
 	fmt.Fprintf(mac, "%q%q%q", tenant, id, expires)

@@ -10,27 +10,25 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
-	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/outbound"
-	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/services/tools/internal/action"
 )
 
 // Caller makes calls.
 type Caller struct{ pooled, once *http.Client }
 
 // NewCaller returns a caller with connection pools of its own.
-func NewCaller() *Caller {
+func NewCaller(newTransport func() *http.Transport) *Caller {
 	// On a reused connection that breaks, Go silently resends any request that has an
 	// Idempotency-Key. A new connection for each write rules that out, and also spares
 	// it the unknown outcome of an idle connection that the server has just closed.
-	fresh := outbound.NewTransport()
+	fresh := newTransport()
 	fresh.DisableKeepAlives = true
 	return &Caller{
-		pooled: &http.Client{Transport: outbound.NewTransport(), CheckRedirect: followRedirect},
+		pooled: &http.Client{Transport: newTransport(), CheckRedirect: followRedirect},
 		once:   &http.Client{Transport: fresh, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
 }
@@ -46,89 +44,105 @@ func followRedirect(next *http.Request, via []*http.Request) error {
 // Close closes idle connections.
 func (c *Caller) Close() { c.pooled.CloseIdleConnections() }
 
-// Call is one call of one tool on one account, with arguments that are already validated.
-type Call struct {
-	Route          *Route
-	Filter         *jsonfilter.Filter
-	Account        *Account
-	Effect         toolsv1.Effect
-	Timeout        time.Duration
-	Arguments      string
-	IdempotencyKey string
-}
-
-// Failed is the response for a call that certainly changed nothing.
-func Failed(format string, args ...any) *toolsv1.CallToolResponse {
-	return &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_FAILED, Error: problem.Shorten(fmt.Sprintf(format, args...), 2000)}
-}
-
-// uncertain is the response for a call that went wrong after it may have been acted on.
-func (call Call) uncertain(cause string) *toolsv1.CallToolResponse {
-	response := Failed("%s", cause)
-	if call.Effect != toolsv1.Effect_EFFECT_READ {
-		response.Outcome = toolsv1.Outcome_OUTCOME_UNKNOWN
-	}
-	return response
-}
-
-// Do makes the call.
-func (c *Caller) Do(ctx context.Context, call Call) *toolsv1.CallToolResponse {
-	ctx, cancel := context.WithTimeout(ctx, call.Timeout)
-	defer cancel()
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := newRequest(ctx, call.Route, call.Account, call.Arguments)
-	if err != nil {
-		return Failed("%s", call.explain(err))
-	}
-	if call.IdempotencyKey != "" {
-		request.Header.Set("Idempotency-Key", call.IdempotencyKey)
-	}
+// Send signs a request and sends it. An error is an action.UncertainError unless nothing left.
+func (c *Caller) Send(account *Account, request *http.Request, call *action.Call) (*http.Response, error) {
 	client := c.pooled
 	if call.Effect == toolsv1.Effect_EFFECT_WRITE {
 		client = c.once
 	}
-	response, err := client.Do(request)
-	if err != nil && !connected.Load() {
-		return Failed("could not connect: %s", call.explain(err))
-	} else if err != nil {
-		return call.uncertain(call.explain(err))
+	return c.send(client, account, request, call)
+}
+
+func (c *Caller) send(client *http.Client, account *Account, request *http.Request, call *action.Call) (*http.Response, error) {
+	for renewed := false; ; renewed = true {
+		signed := request.Clone(request.Context())
+		token, err := account.sign(signed, c.pooled)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range map[string]string{"Accept": "application/json, */*;q=0.5", "User-Agent": "agentstep", "Idempotency-Key": call.IdempotencyKey} {
+			if value != "" && signed.Header.Get(name) == "" {
+				signed.Header.Set(name, value)
+			}
+		}
+		var connected atomic.Bool
+		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+		response, err := client.Do(signed.WithContext(httptrace.WithClientTrace(signed.Context(), trace)))
+		switch {
+		case err != nil && !connected.Load():
+			return nil, fmt.Errorf("could not connect: %w", account.Hide(err))
+		case err != nil:
+			return nil, action.UncertainError{Err: account.Hide(err)}
+		case response.StatusCode != http.StatusUnauthorized || token == nil || renewed || response.Request.Response != nil:
+			return response, nil
+		}
+		// The token was revoked early, and the call was refused, so it is safe to send again.
+		_ = response.Body.Close()
+		if account.token.CompareAndSwap(token, nil); request.GetBody != nil {
+			request = request.Clone(request.Context())
+			request.Body, _ = request.GetBody()
+		}
+	}
+}
+
+// Hide returns an error without the account's credentials or the request's URL.
+func (a *Account) Hide(err error) error {
+	for _, plain := range []error{context.DeadlineExceeded, outbound.ErrNotPublic} {
+		if errors.Is(err, plain) {
+			return plain
+		}
+	}
+	return errors.New(a.Redactor().Error(err))
+}
+
+// Do makes the call that a route describes.
+func (c *Caller) Do(ctx context.Context, account *Account, route *Route, call *action.Call) (string, error) {
+	if account.baseURL == "" {
+		return "", errors.New("the connection has no baseUrl")
+	}
+	request, err := route.newRequest(ctx, account, call.Arguments)
+	if err != nil {
+		return "", account.Hide(err)
+	}
+	response, err := c.Send(account, request, call)
+	if err != nil {
+		return "", err
 	}
 	defer response.Body.Close()
-	return call.interpret(response)
+	return interpret(response, account)
 }
 
-func (call Call) explain(err error) string {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Sprintf("no answer within %v", call.Timeout)
-	}
-	return call.Account.redactor.Error(err)
+// StatusError is a response that is not a success.
+type StatusError struct {
+	Code    int
+	message string
 }
 
-func (call Call) interpret(response *http.Response) *toolsv1.CallToolResponse {
-	result, err := readResult(response, call.Account.redactor)
+func (e StatusError) Error() string { return e.message }
+
+func interpret(response *http.Response, account *Account) (string, error) {
+	result, err := readResult(response, account)
 	code := response.StatusCode
-	if code >= http.StatusMultipleChoices {
-		cause := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code)))
-		if code < http.StatusBadRequest {
-			cause += ", a redirect that is not followed"
-		} else if err == nil && result != "null" {
-			cause += ": " + exactjson.Text(result)
-		}
-		// A 302 or 303 may be how a server says that it did the work.
-		redirected := response.Request.Response != nil
-		if code >= http.StatusInternalServerError || redirected || code == http.StatusFound || code == http.StatusSeeOther {
-			return call.uncertain(cause)
-		}
-		return Failed("%s", cause)
+	if code < http.StatusMultipleChoices && err != nil {
+		return "", action.LostError{Err: account.Hide(err)}
+	} else if code < http.StatusMultipleChoices {
+		return result, nil
 	}
-	if err == nil && call.Filter != nil {
-		result, err = call.Filter.Apply(result)
+	cause := StatusError{code, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code)))}
+	if code < http.StatusBadRequest {
+		cause.message += ", a redirect that is not followed"
+	} else if err == nil && result != "null" {
+		cause.message += ": " + exactjson.Text(result)
 	}
-	if err != nil && call.Effect == toolsv1.Effect_EFFECT_READ {
-		return Failed("%s", call.explain(err))
-	} else if err != nil {
-		return &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_SUCCEEDED, Error: problem.Shorten("its result is lost: "+call.explain(err), 2000)}
+	if !Refused(response) {
+		return "", action.UncertainError{Err: cause}
 	}
-	return &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_SUCCEEDED, Result: result}
+	return "", cause
+}
+
+// Refused reports whether a response shows that its request changed nothing. A 302 or 303
+// may be how a server says that it did the work.
+func Refused(response *http.Response) bool {
+	code, redirected := response.StatusCode, response.Request.Response != nil
+	return code >= http.StatusMultipleChoices && code < http.StatusInternalServerError && !redirected && code != http.StatusFound && code != http.StatusSeeOther
 }

@@ -13,11 +13,10 @@ import (
 
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/outbound"
-	"github.com/agentstep/agentstep/internal/redact"
 )
 
 // readResult returns a response as clean JSON without credentials. Text becomes a JSON string.
-func readResult(response *http.Response, redactor *redact.Redactor) (string, error) {
+func readResult(response *http.Response, account *Account) (string, error) {
 	body, err := outbound.ReadBody(response)
 	if err != nil {
 		return "", err
@@ -38,21 +37,13 @@ func readResult(response *http.Response, redactor *redact.Redactor) (string, err
 	result, err := exactjson.Clean(body)
 	switch {
 	case err == nil:
-		// Clean has undone any escapes that would hide a credential.
-		redacted := redactor.Text(result)
-		if redacted == result {
-			return result, nil
-		}
-		if result, err = exactjson.Clean(redacted); err != nil {
-			return exactjson.Quote(redacted), nil //nolint:nilerr // the credential was a bare number
-		}
-		return result, nil
+		return account.Redactor().JSON(result), nil
 	case !utf8.Valid(body):
 		return "", errors.New("the response is neither JSON nor UTF-8 text")
 	// Some servers call a plain OK JSON.
 	case strings.HasSuffix(mediaType, "json") && response.StatusCode < http.StatusMultipleChoices && bytes.ContainsAny(body, "{["):
 		return "", fmt.Errorf("the response's JSON cannot be read: %w", err)
 	default:
-		return exactjson.Quote(redactor.Text(string(body))), nil
+		return exactjson.Quote(account.Redactor().Text(string(body))), nil
 	}
 }

@@ -29,7 +29,9 @@ import (
 const (
 	memoryPages = 512 << 20 >> 16
 	mostPages   = 2000
-	timeout     = time.Minute
+	// A page that is a picture and fewer words than this is a scan with a stamp or a footer.
+	mostStampWords = 25
+	timeout        = time.Minute
 )
 
 // Reader compiles PDFium when it is first needed.
@@ -141,7 +143,7 @@ func (d *document) read(content []byte) (Text, error) {
 		switch {
 		case err != nil:
 			return Text{}, errDamaged
-		case p.text == "" && p.drawn:
+		case p.text == "" && p.drawn, p.covered && len(strings.Fields(p.text)) < mostStampWords:
 			return Text{}, fmt.Errorf("its page %d has no text layer, as in a scan", i+1)
 		case all.Len()+len(p.text) > limits.Value:
 			return Text{}, fmt.Errorf("its text is larger than the limit of %d MiB", limits.Value>>20)
@@ -153,83 +155,8 @@ func (d *document) read(content []byte) (Text, error) {
 		}
 		all.WriteString(p.text)
 	}
-	if result.Text = strings.TrimSpace(all.String()); result.Text == "" {
+	if result.Text = strings.TrimLeft(all.String(), "\n"); result.Text == "" {
 		return Text{}, errors.New("it has no text")
 	}
 	return result, nil
-}
-
-type page struct {
-	text          string
-	drawn, images bool
-}
-
-func (d *document) withPage(index int, use func(requests.Page) error) error {
-	loaded, err := d.FPDF_LoadPage(&requests.FPDF_LoadPage{Document: d.handle, Index: index})
-	if err != nil {
-		return err
-	}
-	err = use(requests.Page{ByReference: &loaded.Page})
-	_, closeErr := d.FPDF_ClosePage(&requests.FPDF_ClosePage{Page: loaded.Page})
-	return errors.Join(err, closeErr)
-}
-
-// PDFium marks a hyphen at the end of a line with a character of its own.
-var plainText = strings.NewReplacer("\r\n", "\n", "\uFFFE", "-", "\x02", "-", "\x00", "")
-
-// flatten moves form fields and stamps into a page, which must then be loaded again. Showing
-// it first draws the fields that a program filled in and left for the viewer to draw.
-func (d *document) flatten(at requests.Page) error {
-	_, showErr := d.FORM_OnAfterLoadPage(&requests.FORM_OnAfterLoadPage{Page: at, FormHandle: d.form})
-	_, hideErr := d.FORM_OnBeforeClosePage(&requests.FORM_OnBeforeClosePage{Page: at, FormHandle: d.form})
-	_, err := d.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: at})
-	return errors.Join(showErr, hideErr, err)
-}
-
-func (d *document) page(index int) (p page, err error) {
-	if err := d.withPage(index, d.flatten); err != nil {
-		return p, err
-	}
-	err = d.withPage(index, func(at requests.Page) error {
-		text, err := d.GetPageText(&requests.GetPageText{Page: at})
-		if err != nil {
-			return err
-		}
-		p.text = strings.TrimSpace(plainText.Replace(strings.ToValidUTF8(text.Text, "\uFFFD")))
-		objects, err := d.FPDFPage_CountObjects(&requests.FPDFPage_CountObjects{Page: at})
-		for i := 0; err == nil && i < objects.Count && !p.images; i++ {
-			object, err := d.FPDFPage_GetObject(&requests.FPDFPage_GetObject{Page: at, Index: i})
-			if err == nil {
-				err = d.survey(object.PageObject, &p)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return err
-	})
-	return p, err
-}
-
-// survey notes what an object shows besides text.
-func (d *document) survey(object references.FPDF_PAGEOBJECT, p *page) error {
-	kind, err := d.FPDFPageObj_GetType(&requests.FPDFPageObj_GetType{PageObject: object})
-	if err != nil || kind.Type == enums.FPDF_PAGEOBJ_TEXT {
-		return err
-	}
-	if kind.Type != enums.FPDF_PAGEOBJ_FORM {
-		p.drawn, p.images = true, p.images || kind.Type == enums.FPDF_PAGEOBJ_IMAGE
-		return nil
-	}
-	inside, err := d.FPDFFormObj_CountObjects(&requests.FPDFFormObj_CountObjects{PageObject: object})
-	for i := 0; err == nil && i < inside.Count; i++ {
-		child, err := d.FPDFFormObj_GetObject(&requests.FPDFFormObj_GetObject{PageObject: object, Index: uint64(i)})
-		if err == nil {
-			err = d.survey(child.PageObject, p)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return err
 }

@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -11,11 +12,15 @@ import (
 	"strings"
 
 	"github.com/agentstep/agentstep/internal/atomicfile"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 const (
-	keyBytes  = 32
-	keyAdvice = "restore secret.key or set AGENTSTEP_SECRET_KEY, or delete tools.db and apply the config again"
+	keyFile = "secret.key"
+	// nextSuffix marks the key of a rotation until that has been committed.
+	nextSuffix = ".next"
+	keyBytes   = 32
+	keyAdvice  = "restore secret.key or set AGENTSTEP_SECRET_KEY, or delete tools.db and apply the config again"
 )
 
 // ParseKey reads a key written as hex digits.
@@ -27,14 +32,9 @@ func ParseKey(text string) ([]byte, error) {
 	return key, nil
 }
 
-func keyFromFile(path string, mayCreate bool) ([]byte, error) {
+func readKey(path string) ([]byte, error) {
 	text, err := os.ReadFile(filepath.Clean(path))
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && mayCreate:
-		return createKeyFile(path)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("the stored credentials are encrypted, and %s is missing; %s", path, keyAdvice)
-	case err != nil:
+	if err != nil {
 		return nil, err
 	}
 	key, err := ParseKey(string(text))
@@ -44,10 +44,57 @@ func keyFromFile(path string, mayCreate bool) ([]byte, error) {
 	return key, nil
 }
 
+func (v *Vault) keyFromFile(ctx context.Context, path string) ([]byte, error) {
+	// A rotation that a crash cut short is finished if its commit went through.
+	if next, err := readKey(path + nextSuffix); err == nil && v.use(next) == nil {
+		if _, err := v.Load(ctx, tenant.Default); err == nil {
+			return next, os.Rename(path+nextSuffix, path)
+		}
+	}
+	key, err := readKey(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	var inUse bool
+	if err := v.db.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM entries)`).Scan(&inUse); err != nil {
+		return nil, err
+	} else if inUse {
+		return nil, fmt.Errorf("the stored credentials are encrypted, and %s is missing; %s", path, keyAdvice)
+	}
+	return createKeyFile(path)
+}
+
 func createKeyFile(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
 	if _, err := rand.Read(key); err != nil {
 		return nil, err
 	}
 	return key, atomicfile.WriteBytes(path, fmt.Appendf(nil, "%x\n", key))
+}
+
+// Rotate encrypts every entry with another key, all or none. Given none, it makes a new key
+// file in dir; given one, it removes that file.
+func (v *Vault) Rotate(ctx context.Context, dir string, key []byte) error {
+	path, given := filepath.Join(dir, keyFile), key != nil
+	entries, err := v.Load(ctx, tenant.Default)
+	if err == nil && !given {
+		key, err = createKeyFile(path + nextSuffix)
+	}
+	if err != nil {
+		return err
+	}
+	if err := v.use(key); err != nil {
+		return err
+	}
+	if err := v.Save(ctx, tenant.Default, nil, entries); err != nil {
+		return err
+	}
+	if given {
+		err = os.RemoveAll(path)
+	} else {
+		err = os.Rename(path+nextSuffix, path)
+	}
+	// Free pages would still hold what the old key opens.
+	_, vacuumErr := v.db.Writer.ExecContext(ctx, `VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
+	return errors.Join(err, vacuumErr)
 }

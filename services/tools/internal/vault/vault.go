@@ -36,21 +36,18 @@ type Vault struct {
 
 // Open unlocks the entries. With no key, it uses the key file in dir, and makes one if there
 // are no entries.
-func Open(ctx context.Context, db *sqlitedb.DB, dir string, key []byte) (*Vault, error) {
+func Open(ctx context.Context, db *sqlitedb.DB, dir string, key []byte) (_ *Vault, err error) {
 	v := &Vault{db: db}
-	return v, v.unlock(ctx, dir, key)
+	if key == nil {
+		key, err = v.keyFromFile(ctx, filepath.Join(dir, keyFile))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v, v.use(key)
 }
 
-func (v *Vault) unlock(ctx context.Context, dir string, key []byte) (err error) {
-	if key == nil {
-		var inUse bool
-		if err := v.db.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM entries)`).Scan(&inUse); err != nil {
-			return err
-		}
-		if key, err = keyFromFile(filepath.Join(dir, "secret.key"), !inUse); err != nil {
-			return err
-		}
-	}
+func (v *Vault) use(key []byte) (err error) {
 	if v.LinkKey, err = hkdf.Expand(sha256.New, key, "file links", keyBytes); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ CREATE TABLE plans (
     PRIMARY KEY (tenant, digest)
 ) STRICT;
 
--- Only a row's source ever changes. A version with no body marks a removal.
+-- A version's body never changes. A last row with no body marks a removal.
 CREATE TABLE definitions (
     revision    INTEGER PRIMARY KEY,
     tenant      TEXT    NOT NULL,

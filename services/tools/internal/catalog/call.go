@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/jsonfilter"
+	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/toolname"
+	"github.com/agentstep/agentstep/services/tools/internal/action"
+)
+
+// Call checks a call and makes it, once.
+func (c *Catalog) Call(ctx context.Context, request *toolsv1.CallToolRequest) *toolsv1.CallToolResponse {
+	call := &action.Call{
+		Tenant: tenant.Default, Workspace: cmp.Or(request.GetWorkspace(), "default"),
+		Arguments: cmp.Or(request.GetArguments(), "{}"), IdempotencyKey: request.GetIdempotencyKey(),
+	}
+	result, err := c.run(ctx, request, call)
+	response := &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_FAILED}
+	switch {
+	case err == nil:
+		return &toolsv1.CallToolResponse{Outcome: toolsv1.Outcome_OUTCOME_SUCCEEDED, Result: result, Files: call.Files}
+	case call.Effect == toolsv1.Effect_EFFECT_READ:
+	case errors.As(err, new(action.UncertainError)):
+		response.Outcome = toolsv1.Outcome_OUTCOME_UNKNOWN
+	case errors.As(err, new(action.LostError)):
+		response.Outcome, response.Error = toolsv1.Outcome_OUTCOME_SUCCEEDED, "its result is lost: "
+	}
+	response.Error = problem.Shorten(response.GetError()+status.Convert(err).Message(), 2000)
+	return response
+}
+
+func (c *Catalog) run(ctx context.Context, request *toolsv1.CallToolRequest, call *action.Call) (string, error) {
+	t, account, err := c.find(ctx, request.GetTool(), request.GetConnection())
+	if err != nil {
+		return "", err
+	}
+	call.Effect = toolname.EffectOf(request.GetTool(), t.settings, call.Arguments)
+	if expected := request.GetEffect(); expected != toolsv1.Effect_EFFECT_UNSPECIFIED && call.Effect > expected {
+		return "", fmt.Errorf("the effect of the tool %q has changed since this run began", request.GetTool())
+	}
+	call.Effect = max(call.Effect, request.GetEffect())
+	if parameters := t.parameters(); parameters != nil {
+		if problems := parameters.Validate(call.Arguments); problems != nil {
+			return "", fmt.Errorf("the arguments do not match the tool's parameters: %s", problems.Error())
+		}
+	}
+	filters := []*jsonfilter.Filter{t.filter, nil}
+	if request.GetOutputFilter() != "" {
+		if filters[1], err = jsonfilter.New(request.GetOutputFilter()); err != nil {
+			return "", err
+		}
+	}
+	timeout := time.Duration(t.settings.GetTimeoutMs()) * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	result, err := t.run(ctx, account, call)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "", reworded{err, fmt.Sprintf("no answer within %v", timeout)}
+	}
+	for _, filter := range filters {
+		if err == nil && filter != nil {
+			if result, err = filter.Apply(result); err != nil {
+				err = action.LostError{Err: err}
+			}
+		}
+	}
+	return result, err
+}
+
+// reworded is an error of the same kind, in other words.
+type reworded struct {
+	cause   error
+	message string
+}
+
+func (e reworded) Error() string { return e.message }
+func (e reworded) Unwrap() error { return e.cause }
+
+// find returns a tool, and the connection to call it on.
+func (c *Catalog) find(ctx context.Context, name, connectionName string) (*tool, *connection, error) {
+	t := c.tools[name]
+	if t != nil && t.settings.GetService() == "" {
+		return t, nil, nil
+	}
+	service, _, _ := strings.Cut(name, ".")
+	if t != nil {
+		service = t.settings.GetService()
+	}
+	connectionName, err := c.Connection(service, connectionName)
+	account := c.connections[connectionName]
+	switch {
+	case t != nil:
+		return t, account, err
+	case err != nil || !account.summary.GetDiscovers():
+		return nil, nil, fmt.Errorf("there is no tool %q%s", name, problem.Hint(name, slices.Collect(maps.Keys(c.tools))))
+	}
+	listing := account.listing.Load()
+	if listing == nil || listing.tools[name] == nil {
+		if listing, err = account.list(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	if listing.tools[name] == nil {
+		return nil, nil, fmt.Errorf("the connection %q has no tool %q%s", connectionName, name, listing.hint(name))
+	}
+	return listing.tools[name], account, nil
+}
