@@ -1,7 +1,7 @@
 TOOLS := .tools/.built
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-live fuzz bench lint generate check-generated breaking clean
+.PHONY: build demo test test-deps test-live fuzz bench lint generate check-generated breaking clean
 
 build:
 	@go build -o bin/agentstep ./cmd/agentstep
@@ -12,7 +12,12 @@ demo:
 # The race detector needs a C compiler. Without one, the same tests run without it.
 RACE := $(if $(shell command -v $(shell go env CC)),-race)
 test:
-	CGO_ENABLED=$(if $(RACE),1,0) go test -count=1 $(RACE) ./...
+	CGO_ENABLED=$(if $(RACE),1,0) test/with-postgres.sh go test -count=1 $(RACE) ./...
+
+# Real MCP servers and PostgreSQL with pgvector. Their tests skip without them.
+test-deps:
+	npm install --prefix test/mcp --no-package-lock --no-audit --no-fund --ignore-scripts --silent
+	test -x .tools/postgres/bin/postgres || micromamba create --yes --quiet --prefix "$$PWD/.tools/postgres" --override-channels --channel conda-forge postgresql pgvector
 
 test-live:
 	test/live/with-model.sh go test -count=1 -timeout 60m -v ./test/live

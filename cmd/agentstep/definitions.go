@@ -15,7 +15,6 @@ import (
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/host"
-	"github.com/agentstep/agentstep/internal/problem"
 )
 
 // definitionCalls is the methods for one kind of definition.
@@ -123,8 +122,7 @@ func (calls definitionCalls[D]) printAll(ctx context.Context, client agentv1.Def
 	for request := (&agentv1.ListDefinitionsRequest{Name: name}); ; {
 		page, next, err := calls.list(ctx, client, request)
 		for _, d := range page {
-			summary := problem.Shorten(strings.Join(strings.Fields(calls.summary(d)), " "), 60)
-			rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s", d.GetName(), d.GetVersion(), localTime(d.GetCreateTime()), summary))
+			rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s", d.GetName(), d.GetVersion(), localTime(d.GetCreateTime()), excerpt(calls.summary(d))))
 			if asJSON {
 				err = cmp.Or(err, printMessage(d))
 			}

@@ -15,7 +15,6 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/files"
-	"github.com/agentstep/agentstep/internal/host"
 )
 
 // flowOptions is what the commands that run a flow share.
@@ -42,17 +41,7 @@ func (o *flowOptions) prepared(ctx context.Context, flow string, run func(connec
 	if err := o.load(flow); err != nil {
 		return invalid(err)
 	}
-	config, err := o.loadConfig()
-	if err != nil {
-		return err
-	}
-	return o.with(ctx, host.All, func(conn connection) error {
-		if config == nil && o.server == "" {
-			fmt.Fprintf(os.Stderr, "no agentstep.yaml here and no --config; using what is stored in %s\n", o.data)
-		}
-		if _, err := apply(ctx, conn, config); err != nil {
-			return err
-		}
+	return o.withConfig(ctx, func(conn connection) error {
 		if err := o.places.StoreAttached(ctx, toolsv1.NewFilesServiceClient(conn)); err != nil {
 			return err
 		}

@@ -72,7 +72,8 @@ func execute() int {
 	}
 	root.AddCommand(
 		runCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
-		flowsCommand(), rolesCommand(), providersCommand(), filesCommand(), schemaCommand(), resolveCommand(),
+		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
+		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(),
 	)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -16,6 +16,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/progress"
 	"github.com/agentstep/agentstep/internal/runstate"
 )
@@ -119,3 +120,6 @@ func printMessage(message proto.Message) error {
 }
 
 func localTime(at *timestamppb.Timestamp) string { return at.AsTime().Local().Format(time.DateTime) }
+
+// excerpt fits a text in a column of a table.
+func excerpt(text string) string { return problem.Shorten(strings.Join(strings.Fields(text), " "), 70) }

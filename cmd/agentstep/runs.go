@@ -40,6 +40,7 @@ func runsCommand() *cobra.Command {
 
 	list := add("list", "List runs, newest first", 0, onlyRuns, o.list).Flags()
 	list.StringVar(&o.listing.Flow, "flow", "", "only runs of the flow with this `name`")
+	list.StringVar(&o.listing.Parent, "parent", "", "only the children of the run with this `id`")
 	list.StringVar(&o.state, "state", "", "only runs in this `state`, such as failed")
 	list.Int32Var(&o.listing.PageSize, "limit", 20, "the most runs to list, up to 1,000")
 	add("show RUN", "Show every round of a run, and its output", 1, onlyRuns, o.show).
@@ -48,6 +49,7 @@ func runsCommand() *cobra.Command {
 	add("cancel RUN", "End a run", 1, onlyRuns, o.cancel)
 	resume := add("resume RUN PENDING answer|retry|fail", "Tell a waiting run what became of a write", 3, host.All, o.resume)
 	o.addressFlag(resume)
+	o.configFlag(resume)
 	resume.Flags().StringVar(&o.value, "value", "", "with answer, the call's result, as `JSON` or @FILE")
 	return group
 }

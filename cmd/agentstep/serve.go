@@ -89,7 +89,7 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 		if o.http == "" {
 			o.http = defaultHTTP
 		}
-	} else if o.config != "" {
+	} else if o.config != "" && !slices.Contains(o.services, host.Tools) {
 		log.Warn("--config is not read here: the process that hosts the agent service applies it")
 	}
 

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,7 +40,7 @@ func (t *target) dataFlag(command *cobra.Command) {
 }
 
 func (t *target) addressFlag(command *cobra.Command) {
-	command.Flags().StringSliceVar(&t.allowed, "allow-address", nil, "let documents be fetched from an address or `CIDR` range that is not public")
+	command.Flags().StringSliceVar(&t.allowed, "allow-address", nil, "let http.request and documents reach an address or `CIDR` range that is not public")
 }
 
 func (t *target) jsonFlag(command *cobra.Command) {
@@ -76,6 +78,34 @@ func (t *target) subcommand(
 	return command
 }
 
+// configured is a command that first applies the config. group may be nil.
+func (t *target) configured(group *cobra.Command, use, short string, args cobra.PositionalArgs, action func(context.Context, connection, []string) error) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
+		return t.withConfig(command.Context(), func(conn connection) error { return action(command.Context(), conn, args) })
+	}}
+	if t.configFlag(command); group != nil {
+		group.AddCommand(command)
+	}
+	return command
+}
+
+// withConfig is with, for all the services, once the config has been applied.
+func (t *target) withConfig(ctx context.Context, use func(connection) error) error {
+	config, err := t.loadConfig()
+	if err != nil {
+		return err
+	}
+	return t.with(ctx, host.All, func(conn connection) error {
+		if config == nil && t.server == "" {
+			fmt.Fprintf(os.Stderr, "no agentstep.yaml here and no --config; using what is stored in %s\n", t.data)
+		}
+		if _, err := apply(ctx, conn, config); err != nil {
+			return err
+		}
+		return use(conn)
+	})
+}
+
 // with reaches the server, or hosts the given services, for as long as use takes.
 func (t *target) with(ctx context.Context, services []string, use func(connection) error) (err error) {
 	var conn connection
@@ -98,9 +128,14 @@ func (t *target) with(ctx context.Context, services []string, use func(connectio
 
 func (t *target) host(ctx context.Context, config host.Config) (_ *host.Host, err error) {
 	config.DataDir, config.Log, config.Tools.Blobs = t.data, newLog(), t.blobs
-	if text := os.Getenv("AGENTSTEP_SECRET_KEY"); text != "" {
-		if config.Tools.SecretKey, err = tools.ParseSecretKey(text); err != nil {
-			return nil, invalid(fmt.Errorf("AGENTSTEP_SECRET_KEY: %w", err))
+	if config.Tools.SecretKey, err = secretKey("AGENTSTEP_SECRET_KEY"); err != nil {
+		return nil, err
+	}
+	if path := t.configPath(); path != "" && slices.Contains(config.Services, host.Tools) {
+		find := files.Commands(path, os.Getenv)
+		config.Tools.Command = func(connection string) (tools.Command, error) {
+			server, err := find(connection)
+			return tools.Command{Args: server.GetCommand(), Env: server.GetEnv(), Dir: filepath.Dir(path)}, err
 		}
 	}
 	for _, text := range t.allowed {
@@ -130,13 +165,18 @@ func (t *target) loadConfig() (*files.Bundle, error) {
 	}
 }
 
-func (t *target) findConfig() (*files.Bundle, error) {
+func (t *target) configPath() string {
 	path := t.config
 	for _, usual := range []string{"agentstep.yaml", "agentstep.yml", "agentstep.json"} {
 		if _, err := os.Stat(usual); err == nil && path == "" {
 			path = usual
 		}
 	}
+	return path
+}
+
+func (t *target) findConfig() (*files.Bundle, error) {
+	path := t.configPath()
 	if path == "" {
 		return nil, nil
 	}

@@ -74,14 +74,20 @@ func (places Places) StoreAttached(ctx context.Context, files toolsv1.FilesServi
 // fileFields yields each field of a flow that takes a file's id, and where it stands.
 func fileFields(flow *agentv1.Flow) iter.Seq2[problem.Path, *string] {
 	return func(yield func(problem.Path, *string) bool) {
+		agents := map[problem.Path]*agentv1.AgentStep{}
 		for i, step := range flow.GetSteps() {
-			at := problem.Path("steps").Index(i).Key("agent")
-			for j, input := range step.GetAgent().GetInputs() {
+			agents[problem.Path("steps").Index(i).Key("agent")] = step.GetAgent()
+		}
+		for name, agent := range flow.GetAgents() {
+			agents[problem.Path("agents").Key(name)] = agent
+		}
+		for at, agent := range agents {
+			for j, input := range agent.GetInputs() {
 				if source, ok := input.GetSource().(*agentv1.StepInput_File); ok && !yield(at.Key("inputs").Index(j).Key("file"), &source.File) {
 					return
 				}
 			}
-			for j, document := range step.GetAgent().GetDocuments() {
+			for j, document := range agent.GetDocuments() {
 				var field *string
 				switch source := document.GetSource().(type) {
 				case *agentv1.Document_File:
@@ -105,10 +111,7 @@ func (d *Document) attach(flow *agentv1.Flow) error {
 		if strings.Contains(path, "{{") || strings.Contains(path, "://") || fileref.IsID(path) || fileref.IsURL(path) {
 			continue
 		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(d.Name), path)
-		}
-		file, err := Identify(path)
+		file, err := Identify(relativeTo(filepath.Dir(d.Name), path))
 		if err != nil {
 			problems.Add(at, "%v", err)
 		}

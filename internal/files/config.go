@@ -3,7 +3,6 @@ package files
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,12 +29,8 @@ func NewBundle() *Bundle { return &Bundle{Request: &agentv1.ApplyRequest{}} }
 
 // LoadConfig reads a config file and the flows that it lists, filling in ${NAME} by getenv.
 func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
-	document, err := Read(path, YAML)
+	config, document, err := readConfig(path)
 	if err != nil {
-		return nil, err
-	}
-	config := &agentv1.ConfigFile{}
-	if err := document.Decode(config); err != nil {
 		return nil, err
 	}
 	b := &Bundle{
@@ -45,7 +40,9 @@ func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
 			Roles: config.GetRoles(), Source: ConfigSource,
 		},
 	}
-	problems := expandAll(config, getenv)
+	e := expander{getenv: getenv}
+	e.config(config, filepath.Dir(path))
+	problems := e.problems
 	var flows []string
 	for i, pattern := range config.GetFlows() {
 		matches, err := glob(filepath.Dir(path), pattern)
@@ -64,6 +61,15 @@ func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
 	}
 	b.flows = b.flows[min(1, len(b.flows)):]
 	return b, errors.Join(errs...)
+}
+
+func readConfig(path string) (*agentv1.ConfigFile, *Document, error) {
+	document, err := Read(path, YAML)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := &agentv1.ConfigFile{}
+	return config, document, document.Decode(config)
 }
 
 var globSymbols = regexp.MustCompile(`[*?[]`)
@@ -113,45 +119,4 @@ func LoadFlow(path string) (*agentv1.Flow, *Document, error) {
 		return nil, nil, err
 	}
 	return flow, document, document.attach(flow)
-}
-
-var variable = regexp.MustCompile(`\$\$\{|\$\{(\w+)(:-[^}]*)?\}|\$\{`)
-
-func expandAll(config *agentv1.ConfigFile, getenv func(string) string) (problems problem.List) {
-	expand := func(at problem.Path, text string) string {
-		return variable.ReplaceAllStringFunc(text, func(match string) string {
-			parts := variable.FindStringSubmatch(match)
-			// A secret that was read from a file often ends in a line break.
-			switch value := strings.TrimSpace(getenv(parts[1])); {
-			case match == "$${":
-				return "${"
-			case parts[1] == "":
-				problems.Add(at, "write a variable as ${NAME} or ${NAME:-default}, and ${ itself as $${")
-			case value != "":
-				return value
-			case parts[2] == "":
-				problems.Add(at, "the environment variable %s is not set", parts[1])
-			}
-			return strings.TrimPrefix(parts[2], ":-")
-		})
-	}
-	expandMap := func(at problem.Path, values map[string]string) {
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			values[key] = expand(at.Key(key), values[key])
-		}
-	}
-	expandMap("models", config.GetModels())
-	for _, name := range slices.Sorted(maps.Keys(config.GetProviders())) {
-		p, at := config.GetProviders()[name], problem.Path("providers").Key(name)
-		p.Model = expand(at.Key("model"), p.GetModel())
-		p.ApiKey, p.BaseUrl = expand(at.Key("apiKey"), p.GetApiKey()), expand(at.Key("baseUrl"), p.GetBaseUrl())
-		expandMap(at.Key("headers"), p.GetHeaders())
-	}
-	for _, name := range slices.Sorted(maps.Keys(config.GetConnections())) {
-		c, at := config.GetConnections()[name], problem.Path("connections").Key(name)
-		c.BaseUrl = expand(at.Key("baseUrl"), c.GetBaseUrl())
-		expandMap(at.Key("headers"), c.GetHeaders())
-		expandMap(at.Key("query"), c.GetQuery())
-	}
-	return problems
 }

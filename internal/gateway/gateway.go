@@ -21,6 +21,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/mcpserver"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 )
@@ -63,6 +64,7 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 			api.ServeHTTP(w, r)
 		}
 	})
+	mux.Handle("/mcp", mcpserver.New(services).Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, []byte(`{"status":"SERVING"}`))
 	})

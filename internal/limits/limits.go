@@ -36,6 +36,12 @@ const (
 	TemplateParts = 2_000_000
 	// Operations bounds the work of rendering one template, which nested loops multiply.
 	Operations = 20_000_000
+	// ChildDepth bounds how deep flows and agents call each other as tools.
+	ChildDepth = 5
+	// ChildPlans bounds the flows and agents that one flow leads to.
+	ChildPlans = 200
+	// ChildRuns bounds the children of one run.
+	ChildRuns = 100
 	// ToolsPerStep is the most tools that providers accept in one request.
 	ToolsPerStep = 128
 )

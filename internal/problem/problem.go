@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -79,10 +80,16 @@ const (
 // List is the problems of one request. As an error it is INVALID_ARGUMENT.
 type List []*commonv1.Problem
 
-// Add records a problem.
+// Add records a problem, once.
 func (l *List) Add(field Path, format string, args ...any) {
-	if len(*l) < most {
-		*l = append(*l, &commonv1.Problem{Field: Shorten(string(field), mostLength), Message: Shorten(fmt.Sprintf(format, args...), mostLength)})
+	if l.Full() {
+		return
+	}
+	added := &commonv1.Problem{Field: Shorten(string(field), mostLength), Message: Shorten(fmt.Sprintf(format, args...), mostLength)}
+	if !slices.ContainsFunc(*l, func(p *commonv1.Problem) bool {
+		return p.GetField() == added.GetField() && p.GetMessage() == added.GetMessage()
+	}) {
+		*l = append(*l, added)
 	}
 }
 
@@ -96,6 +103,18 @@ func (l *List) AddAll(parent Path, problems List) {
 // Under returns the problems with their fields placed inside parent.
 func (l List) Under(parent Path) (moved List) {
 	moved.AddAll(parent, l)
+	return moved
+}
+
+// Moved returns the problems with those inside one place moved to another.
+func (l List) Moved(from, to Path) (moved List) {
+	for _, p := range l {
+		field := Path(p.GetField())
+		if rest, inside := field.Within(from); inside {
+			field = to.Join(rest)
+		}
+		moved.Add(field, "%s", p.GetMessage())
+	}
 	return moved
 }
 

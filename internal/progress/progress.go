@@ -80,7 +80,7 @@ func (p *Printer) Print(event *runsv1.Event) {
 		if arguments == "" && int(called.GetIndex()) < len(p.asked) {
 			arguments = p.asked[called.GetIndex()].GetArguments()
 		}
-		p.line(2, "→ %s %s on %s", called.GetTool(), p.excerpt(arguments), called.GetConnection())
+		p.line(2, "→ %s", strings.TrimSuffix(called.GetTool()+" "+p.excerpt(arguments)+" on "+called.GetConnection(), " on "))
 	case *runsv1.Event_ToolReturned:
 		p.result(kind.ToolReturned)
 	case *runsv1.Event_RunResumed:
@@ -121,6 +121,9 @@ func (p *Printer) result(r *runsv1.ToolReturned) {
 		note = "a repeat, not sent"
 	} else if r.GetOutcome() != toolsv1.Outcome_OUTCOME_SUCCEEDED {
 		note = apijson.ShortName(r.GetOutcome())
+	}
+	if r.GetChildRun() != "" {
+		note += ", run " + r.GetChildRun()
 	}
 	p.line(2, "← %s (%s) %s", r.GetTool(), note, p.excerpt(cmp.Or(r.GetError(), r.GetResult())))
 }

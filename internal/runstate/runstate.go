@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 )
@@ -22,10 +23,12 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 	case *runsv1.Event_RunStarted:
 		started := kind.RunStarted
 		run.Flow, run.Labels, run.RequestId = started.GetFlow(), started.GetLabels(), started.GetRequestId()
-		run.FlowVersion, run.Roles = started.GetFlowVersion(), started.GetRoles()
+		run.FlowVersion, run.Roles, run.Parent = started.GetFlowVersion(), started.GetRoles(), started.GetParent()
 		run.State, run.CreateTime = runsv1.State_STATE_RUNNING, event.GetTime()
 		run.Usage, run.Cost = &runsv1.Usage{}, &runsv1.Cost{Complete: true}
-	case *runsv1.Event_ModelReplied, *runsv1.Event_ModelFailed:
+	case *runsv1.Event_ToolCalled:
+		run.Wrote = run.GetWrote() || kind.ToolCalled.GetEffect() == toolsv1.Effect_EFFECT_WRITE
+	case *runsv1.Event_ModelReplied, *runsv1.Event_ModelFailed, *runsv1.Event_ToolReturned:
 		Charge(run.GetUsage(), run.GetCost(), event)
 	case *runsv1.Event_RunWaiting:
 		run.State, run.Pending = runsv1.State_STATE_WAITING, kind.RunWaiting.GetPending()
@@ -37,11 +40,13 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 	}
 }
 
-// Charge adds the tokens and the cost of an event's model call to the totals.
+// Charge adds the tokens and the cost of an event's model calls to the totals.
 func Charge(usage *runsv1.Usage, cost *runsv1.Cost, event *runsv1.Event) {
 	used, spent := event.GetModelReplied().GetUsage(), event.GetModelReplied().GetCost()
 	if failed := event.GetModelFailed(); failed != nil {
 		used, spent = failed.GetUsage(), failed.GetCost()
+	} else if returned := event.GetToolReturned(); returned != nil {
+		used, spent = returned.GetUsage(), returned.GetCost()
 	}
 	usage.PromptTokens += used.GetPromptTokens()
 	usage.CachedTokens += used.GetCachedTokens()
@@ -52,6 +57,16 @@ func Charge(usage *runsv1.Usage, cost *runsv1.Cost, event *runsv1.Event) {
 		cost.Usd = RoundUSD(cost.GetUsd() + spent.GetUsd())
 		cost.Complete = cost.GetComplete() && spent.GetComplete()
 	}
+}
+
+// Since returns what a run has used beyond some totals.
+func Since(run *runsv1.Run, usage *runsv1.Usage, cost *runsv1.Cost) (*runsv1.Usage, *runsv1.Cost) {
+	now := run.GetUsage()
+	return &runsv1.Usage{
+		PromptTokens: now.GetPromptTokens() - usage.GetPromptTokens(), CompletionTokens: now.GetCompletionTokens() - usage.GetCompletionTokens(),
+		CachedTokens: now.GetCachedTokens() - usage.GetCachedTokens(), CacheWriteTokens: now.GetCacheWriteTokens() - usage.GetCacheWriteTokens(),
+		TotalTokens: now.GetTotalTokens() - usage.GetTotalTokens(),
+	}, &runsv1.Cost{Usd: RoundUSD(run.GetCost().GetUsd() - cost.GetUsd()), Complete: run.GetCost().GetComplete()}
 }
 
 // RoundUSD drops binary noise. No price has digits below a millionth of a millionth.
@@ -86,6 +101,11 @@ func (o *Outputs) Run(summary *runsv1.Run) *runsv1.Run {
 
 func isAgentOutput(output string) bool {
 	return strings.HasPrefix(exactjson.Member(output, "agentId"), `"agent_`) && exactjson.Member(output, "toolsCalled") != ""
+}
+
+// IsUnfinished reports an agent step's output that holds no complete answer.
+func IsUnfinished(output string) bool {
+	return isAgentOutput(output) && exactjson.Member(output, "final") == "false"
 }
 
 // Answer takes the answer out of an agent step's output, and returns any other as it is.

@@ -34,6 +34,7 @@ type Service struct {
 	registry  *plan.Registry
 	runs      runsv1.RunsServiceClient
 	journal   runsv1.JournalServiceClient
+	tools     toolsv1.ToolsServiceClient
 	vault     toolsv1.VaultServiceClient
 	files     toolsv1.FilesServiceClient
 	templates templatev1.TemplateServiceClient
@@ -48,11 +49,12 @@ func New(config Config) *Service {
 		engine:    engine.New(engine.Config{Runs: config.Runs, Tools: config.Tools, Template: config.Template, Log: config.Log}),
 		runs:      runsv1.NewRunsServiceClient(config.Runs),
 		journal:   runsv1.NewJournalServiceClient(config.Runs),
+		tools:     toolsv1.NewToolsServiceClient(config.Tools),
 		vault:     toolsv1.NewVaultServiceClient(config.Tools),
 		files:     toolsv1.NewFilesServiceClient(config.Tools),
 		templates: templatev1.NewTemplateServiceClient(config.Template),
 	}
-	s.registry = plan.NewRegistry(s.journal, toolsv1.NewToolsServiceClient(config.Tools), s.templates)
+	s.registry = plan.NewRegistry(s.journal, s.tools, s.templates)
 	return s
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
@@ -27,6 +28,7 @@ func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.De
 	if err != nil {
 		return err
 	}
+	merged.FindFlow = s.registry.FindFlow
 	merged.AssumeVersions, e.warnings = e.request.GetAssumeVersions(), unexpanded(e.request)
 	problems := checkProviders(e.request.GetProviders(), merged)
 	for _, key := range slices.Sorted(maps.Keys(e.request.GetRoles())) {
@@ -55,15 +57,17 @@ func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.De
 			e.warnings.AddAll(at, p.Warnings)
 		}
 	}
-	if !slices.ContainsFunc(e.changes, func(c *commonv1.Change) bool { return c.GetKind() != plan.FlowKind }) {
+	if len(e.changes) == 0 {
 		return problems.Err()
 	}
 	old, err := plan.Decode(before, catalog)
 	if err != nil {
 		return err
 	}
+	old.FindFlow = s.registry.FindFlow
+	onlyFlows := !slices.ContainsFunc(e.changes, func(c *commonv1.Change) bool { return c.GetKind() != plan.FlowKind })
 	for _, name := range slices.Sorted(maps.Keys(merged.Flows)) {
-		if given[name] {
+		if given[name] || onlyFlows && len(merged.Flows[name].GetTools()) == 0 {
 			continue
 		}
 		if _, err := plan.Compile(ctx, s.templates, merged.Flows[name], merged); err != nil {
@@ -102,6 +106,8 @@ func checkProviders(given map[string]*agentv1.Provider, merged *plan.Definitions
 	for _, role := range slices.Sorted(maps.Keys(merged.Models)) {
 		if name := merged.Models[role]; merged.Providers[name] == nil {
 			problems.Add(problem.Path("models").Key(role), "unknown provider %q%s", name, problem.Hint(name, names))
+		} else if role == toolname.Embed && !model.CanEmbed(merged.Providers[name].GetType()) {
+			problems.Add(problem.Path("models").Key(role), "a provider of type %s has no embeddings", apijson.ShortName(merged.Providers[name].GetType()))
 		}
 	}
 	return problems
@@ -182,6 +188,9 @@ func unexpanded(request *agentv1.ApplyRequest) (warnings problem.List) {
 		at := problem.Path("connections").Key(name)
 		look(at.Key("headers"), connection.GetHeaders())
 		look(at.Key("query"), connection.GetQuery())
+		look(at.Join("mcp.headers"), connection.GetMcp().GetHeaders())
+		look(at.Key("basicAuth"), map[string]string{"password": connection.GetBasicAuth().GetPassword()})
+		look(at.Key("oauth2"), map[string]string{"clientSecret": connection.GetOauth2().GetClientSecret()})
 	}
 	return warnings
 }

@@ -100,20 +100,25 @@ func opened[M definition](d *runsv1.Definition, err error) (result M, _ error) {
 	return result, err
 }
 
-// create applies a request that holds one definition, at a path.
 func create[M definition](ctx context.Context, s *definitionsServer, given M, at problem.Path, request *agentv1.ApplyRequest) (M, error) {
-	if given.GetName() == "" {
-		return opened[M](nil, problem.At("name", "value is required"))
-	}
-	// This method has no warnings to give.
-	if variables := unexpanded(request); variables != nil {
-		return opened[M](nil, relocate(variables, at, ""))
-	}
-	e := &edit{request: request}
-	if err := s.apply(ctx, e); err != nil {
-		return opened[M](nil, relocate(err, at, ""))
+	e, err := s.applyOne(ctx, given.GetName(), at, request)
+	if err != nil {
+		return opened[M](nil, err)
 	}
 	return opened[M](e.writes[0], nil)
+}
+
+// applyOne applies a request that holds one definition, at a path.
+func (s *definitionsServer) applyOne(ctx context.Context, name string, at problem.Path, request *agentv1.ApplyRequest) (*edit, error) {
+	if name == "" {
+		return nil, problem.At("name", "value is required")
+	}
+	// These methods have no warnings to give.
+	if variables := unexpanded(request); variables != nil {
+		return nil, variables.Moved(at, "")
+	}
+	e := &edit{request: request}
+	return e, relocate(s.apply(ctx, e), at, "")
 }
 
 func (s *definitionsServer) remove(ctx context.Context, kind, name string) (*agentv1.DeleteDefinitionResponse, error) {

@@ -37,7 +37,7 @@ func (s *Service) startAgent(ctx context.Context, request *agentv1.RunAgentReque
 	step := &agentv1.Step{Name: cmp.Or(request.GetName(), "agent"), Kind: &agentv1.Step_Agent{Agent: request.GetStep()}}
 	outer := &exactjson.Node{JSON: request.GetSteps()}
 	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}}, outer.Keys()...)
-	started := &runsv1.RunStarted{Input: request.GetInput(), Steps: request.GetSteps(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
+	started := &runsv1.RunStarted{Input: request.GetInput(), Steps: request.GetSteps(), Workspace: request.GetWorkspace(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
 	if err == nil {
 		err = s.complete(ctx, started, p, request.GetFiles())
 	}
@@ -108,18 +108,10 @@ func (s *Service) planOf(ctx context.Context, request *agentv1.RunFlowRequest) (
 
 // relocate moves an error's problems from one place in a request to another.
 func relocate(err error, from, to problem.Path) error {
-	var moved problem.List
-	for _, p := range problem.From(err) {
-		field := problem.Path(p.GetField())
-		if rest, inside := field.Within(from); inside {
-			field = to.Join(rest)
-		}
-		moved.Add(field, "%s", p.GetMessage())
+	if problems := problem.From(err); problems != nil {
+		return problems.Moved(from, to)
 	}
-	if moved == nil {
-		return err
-	}
-	return moved
+	return err
 }
 
 // start runs a request, unless invalid says why it cannot be run.
@@ -195,6 +187,12 @@ func (s *agentServer) ResumeRun(ctx context.Context, request *agentv1.ResumeRunR
 		return nil, problem.At("value", "the decision answer needs the call's result, which may be null")
 	case !isAnswer && request.GetValue() != "" && request.GetValue() != "null":
 		return nil, problem.At("value", "only the decision answer takes a value")
+	}
+	// A child that went on by itself would leave its parent waiting.
+	if run, err := s.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: request.GetId()}); err != nil {
+		return nil, err
+	} else if run.GetParent() != "" {
+		return nil, problem.AboutRun(run.GetParent(), codes.FailedPrecondition, "CHILD_RUN", "this is a child of run %s; give the decision there", run.GetParent())
 	}
 	resumed := &runsv1.RunResumed{PendingId: request.GetPendingId(), Decision: request.GetDecision(), Value: request.GetValue()}
 	if _, err := s.journal.ClaimRun(ctx, &runsv1.ClaimRunRequest{RunId: request.GetId(), Worker: s.engine.Journal.Worker, Resumed: resumed}); err != nil {

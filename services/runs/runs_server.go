@@ -115,7 +115,7 @@ func (s *runsServer) ListRuns(ctx context.Context, request *runsv1.ListRunsReque
 	if token := request.GetPageToken(); token != "" && uuid.Validate(token) != nil {
 		return nil, errBadToken
 	}
-	filter := store.Filter{BeforeID: request.GetPageToken(), Flow: request.GetFlow(), State: request.GetState()}
+	filter := store.Filter{BeforeID: request.GetPageToken(), Flow: request.GetFlow(), Parent: request.GetParent(), State: request.GetState()}
 	runs, more, err := s.store.Summaries(ctx, tenant.Default, filter, min(cmp.Or(request.GetPageSize(), defaultRunsPage), largestPage))
 	if err != nil {
 		return nil, err

@@ -2,9 +2,11 @@ package e2e_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -40,12 +42,7 @@ func BenchmarkStep(b *testing.B) {
 			})
 			b.Run(name+"REST", func(b *testing.B) {
 				for b.Loop() {
-					request, _ := http.NewRequestWithContext(b.Context(), http.MethodPost, "http://"+server.http+"/v1/flows/"+w.name+":run", strings.NewReader(`{"input":`+input+`}`))
-					response, err := http.DefaultClient.Do(request)
-					require.NoError(b, err)
-					body, _ := io.ReadAll(response.Body)
-					require.NoError(b, response.Body.Close())
-					require.Contains(b, string(body), "STATE_SUCCEEDED")
+					require.Contains(b, fetch(b, http.MethodPost, "http://"+server.http+"/v1/flows/"+w.name+":run", `{"input":`+input+`}`), "STATE_SUCCEEDED")
 				}
 			})
 			b.Run(name+"CLI", func(b *testing.B) {
@@ -116,6 +113,80 @@ func BenchmarkBatch(b *testing.B) {
 			}
 			for i := 0; b.Loop(); i++ {
 				p.expect(0, "batch", "read.yaml", "in", "--out", fmt.Sprint(i, ".csv"))
+			}
+		})
+	}
+}
+
+// BenchmarkToolCall times one warm call at a time, made directly and through the tools service.
+func BenchmarkToolCall(b *testing.B) {
+	w := newWorld(b, sharedStack(b, topologies[1]), chat, false)
+	api := httptest.NewServer(answers(`{"vendor":{"id":17,"name":"Acme"}}`))
+	defer api.Close()
+	m := newMockMCP(b, map[string]string{"find": textResult("Acme")})
+	w.apply(`{"connections":{"@":{"service":"@","default":true,"baseUrl":%q},"@m":{"service":"@m","default":true,"mcp":{"endpoint":%q,"trustHints":true}}},
+		"tools":{"@.read":{"params":["id"],"http":{"method":"GET","path":"/v/{id}"}},"@.write":{"params":["id"],"http":{"method":"POST","path":"/v"}}}}`, api.URL, m.url)
+	b.Run("direct", func(b *testing.B) {
+		for b.Loop() {
+			fetch(b, http.MethodGet, api.URL+"/v/17", "")
+		}
+	})
+	tools := toolsv1.NewToolsServiceClient(dial(b, w.by["tools"].grpc))
+	for _, name := range []string{".read", ".write", "m.find"} {
+		b.Run(strings.Replace(name, "m.find", ".mcp", 1)[1:], func(b *testing.B) {
+			for b.Loop() {
+				callTool(b, tools, w.name+name, `{"id":17}`)
+			}
+		})
+	}
+}
+
+func fetch(b *testing.B, method, url, body string) string {
+	request, _ := http.NewRequestWithContext(b.Context(), method, url, strings.NewReader(body))
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(b, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	require.NoError(b, err)
+	return string(text)
+}
+
+func callTool(b *testing.B, tools toolsv1.ToolsServiceClient, name, arguments string) string {
+	response, err := tools.CallTool(b.Context(), &toolsv1.CallToolRequest{Tool: name, Arguments: arguments, IdempotencyKey: rand.Text()})
+	require.NoError(b, err)
+	require.Empty(b, response.GetError())
+	return response.GetResult()
+}
+
+// BenchmarkDataTable times data_table.find in a table of 100,000 rows.
+func BenchmarkDataTable(b *testing.B) {
+	w := newWorld(b, sharedStack(b, topologies[0]), chat, false)
+	server := w.by["agent"]
+	tools := toolsv1.NewToolsServiceClient(dial(b, server.grpc))
+	for batch := range 10 {
+		rows := make([]string, 10_000)
+		for i := range rows {
+			n := batch*len(rows) + i
+			rows[i] = fmt.Sprintf(`{"no":"B-%d","vendor":%d,"paid":%v,"half":%d,"month":%d,"total":%d.50}`, n, n%997, n%2 == 0, n%2, n%12, n)
+		}
+		callTool(b, tools, "data_table.insert", w.fill(`{"table":"@","data":[%s]}`, strings.Join(rows, ",")))
+	}
+	for _, c := range []struct {
+		name, filter string
+		count        int
+	}{
+		{"one", `{"no":"B-51234"}`, 1}, {"none", `{"no":"x"}`, 0}, {"page", `{"paid":true}`, 100},
+		{"two keys", `{"vendor":5,"month":5}`, 9}, {"two common keys that never meet", `{"paid":true,"half":1}`, 0},
+	} {
+		arguments, want := w.fill(`{"table":"@","filter":%s}`, c.filter), fmt.Sprintf(`"count":%d,`, c.count)
+		b.Run(c.name+"/gRPC", func(b *testing.B) {
+			for b.Loop() {
+				require.Contains(b, callTool(b, tools, "data_table.find", arguments), want)
+			}
+		})
+		b.Run(c.name+"/REST run", func(b *testing.B) {
+			for b.Loop() {
+				require.Contains(b, fetch(b, http.MethodPost, "http://"+server.http+"/v1/tools:run", `{"name":"data_table.find","args":`+arguments+`}`), want)
 			}
 		})
 	}

@@ -175,7 +175,8 @@ func (m *mockModel) checkAppendOnly(next modelRequest) {
 		return
 	}
 	last := m.requests[len(m.requests)-1]
-	if last.Get("[system,instructions]").Raw != next.Get("[system,instructions]").Raw || len(next.calls) == 0 && len(next.history) <= 2 {
+	const system = `[system,instructions,messages.#(role=="system")]`
+	if last.Get(system).Raw != next.Get(system).Raw || len(next.calls) == 0 && len(next.history) <= 2 {
 		return // another step
 	}
 	assert.Equal(m.t, last.Get("tools").Raw, next.Get("tools").Raw)

@@ -173,7 +173,7 @@ func TestLargeResultsAreCutForTheModelAndKeptWhole(t *testing.T) {
 			many.calls = append(many.calls, call{fmt.Sprint("c", i), "@__big", ""})
 		}
 		run := w.run(allTools, many, calls("huge", ""), says("Done."))
-		assert.Contains(t, succeeded(t, run).Get("warnings.0").Str, "65536 of 300000 bytes")
+		assert.Contains(t, succeeded(t, run).Get("warnings.0").Str, "of 300002 bytes")
 		results := w.model.seen()[2].results
 		assert.InDelta(t, 64<<10, len(results[0].arguments), 200)
 		assert.Contains(t, results[11].arguments, "Truncated")
@@ -183,6 +183,26 @@ func TestLargeResultsAreCutForTheModelAndKeptWhole(t *testing.T) {
 			assert.Len(t, returned.Get("result").Str, len(big))
 		}
 		assert.NotEmpty(t, w.get(pathOf(run)+"/events").Get("nextPageToken").Str, "pages are bounded by bytes")
+	})
+}
+
+func TestTheModelReadsOnInAHugeResult(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		rows := make([]string, 100_000)
+		for i := range rows {
+			rows[i] = fmt.Sprintf(`{"n":%d,"memo":"%s"}`, i, strings.Repeat("x", 30))
+		}
+		w.tool("export", "write", `"params":["year"],"outputFilter":"$.data"`, answers(`{"noise":1,"data":{"rows":[`+strings.Join(rows, ",")+`]}}`))
+		run := w.run(allTools, calls("export", `{"year":1}`), calls("export", `{"_continue":"r1-0"}`), calls("export", `{"_continue":"r9-0"}`), says("Done."))
+		succeeded(t, run)
+		first, note, _ := strings.Cut(w.results()[0], "\n")
+		second, _, _ := strings.Cut(w.results()[1], "\n")
+		assert.Contains(t, note, `{"_continue":"r1-0"}`)
+		require.True(t, gjson.Valid(first) && gjson.Valid(second))
+		assert.Equal(t, gjson.Get(first, "rows.#").Int(), gjson.Get(second, "rows.0.n").Int())
+		assert.Contains(t, w.results()[2], "no result goes on")
+		assert.Len(t, w.toolCalls(), 1)
+		assert.EqualValues(t, len(rows), w.events(pathOf(run), "toolReturned")[0].Get("result.rows.#").Int())
 	})
 }
 

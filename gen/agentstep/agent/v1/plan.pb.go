@@ -144,7 +144,7 @@ type StepPlan struct {
 	Role *Role `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
 	// Names and patterns that are also looked up on the step's connections when it starts.
 	Patterns []string `protobuf:"bytes,5,rep,name=patterns,proto3" json:"patterns,omitempty"`
-	// The services that those may be of.
+	// The services that its tools are of, or may be.
 	Services []string `protobuf:"bytes,6,rep,name=services,proto3" json:"services,omitempty"`
 	// The patterns that must find a tool there, having matched none here.
 	Unmatched     []string `protobuf:"bytes,7,rep,name=unmatched,proto3" json:"unmatched,omitempty"`

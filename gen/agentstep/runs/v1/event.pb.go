@@ -1184,7 +1184,7 @@ type ModelReplied struct {
 	Provider string `protobuf:"bytes,8,opt,name=provider,proto3" json:"provider,omitempty"`
 	// The model that answered, as the provider names it.
 	Model string `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
-	// What this model was not given of the documents. Only its first reply has these.
+	// What this model was not given of the documents, and of the files in tool results.
 	Warnings      []string `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

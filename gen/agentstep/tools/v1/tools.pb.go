@@ -1289,9 +1289,7 @@ type CallToolRequest struct {
 	// since been given a riskier one.
 	Effect Effect `protobuf:"varint,5,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
 	// The workspace that the file tools work in. Default `default`.
-	Workspace string `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	// A JSONPath to apply after the tool's own.
-	OutputFilter  string `protobuf:"bytes,7,opt,name=output_filter,json=outputFilter,proto3" json:"output_filter,omitempty"`
+	Workspace     string `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1364,13 +1362,6 @@ func (x *CallToolRequest) GetEffect() Effect {
 func (x *CallToolRequest) GetWorkspace() string {
 	if x != nil {
 		return x.Workspace
-	}
-	return ""
-}
-
-func (x *CallToolRequest) GetOutputFilter() string {
-	if x != nil {
-		return x.OutputFilter
 	}
 	return ""
 }
@@ -1592,7 +1583,7 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\vconnections\x18\x01 \x03(\v2;.agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntryR\vconnections\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x01\n" +
 	"\x0fCallToolRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1e\n" +
 	"\n" +
@@ -1601,8 +1592,7 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x122\n" +
 	"\x06effect\x18\x05 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\x12&\n" +
-	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\x12#\n" +
-	"\routput_filter\x18\a \x01(\tR\foutputFilter\"\xad\x01\n" +
+	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\"\xad\x01\n" +
 	"\x10CallToolResponse\x125\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1b.agentstep.tools.v1.OutcomeR\aoutcome\x12\x1c\n" +
 	"\x06result\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x06result\x12\x14\n" +

@@ -29,7 +29,11 @@ type agentStep struct {
 	omitted      []string // what it lacks of the documents
 }
 
-func newAgentStep(s *step) *agentStep { return &agentStep{transcript: newTranscript(s)} }
+func newAgentStep(s *step) *agentStep {
+	a := &agentStep{transcript: newTranscript(s)}
+	s.own = func() allowance { return allowance{"step", a.Agent.Budget, a.usage, a.cost, a.unmetered} }
+	return a
+}
 
 func (a *agentStep) advance() error {
 	var err error

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -19,10 +20,18 @@ const (
 	firstBackoff = 500 * time.Millisecond
 )
 
+func backOff(ctx context.Context, failures int) error {
+	if failures == 0 {
+		return nil
+	}
+	backoff := firstBackoff << (failures - 1)
+	return model.Sleep(ctx, backoff-rand.N(backoff/4)) //nolint:gosec // jitter
+}
+
 // standing is how a step has fared with one of its providers.
 type standing struct {
 	*plan.Route
-	schemaRefused, answered bool
+	schemaRefused bool
 	// Of the current round.
 	failures  int
 	lastError string
@@ -71,18 +80,13 @@ func (a *agentStep) askModel() error {
 	if err := a.checkPrompt(route); err != nil {
 		return err
 	}
-	if route.failures > 0 {
-		backoff := firstBackoff << (route.failures - 1)
-		if err := model.Sleep(a.run.ctx, backoff-rand.N(backoff/4)); err != nil { //nolint:gosec // jitter
-			return err
-		}
+	if err := backOff(a.run.ctx, route.failures); err != nil {
+		return err
 	}
 	options := a.options(route)
 	reply, err := a.attempt(route, options)
 	if err == nil {
-		if !route.answered {
-			reply.Warnings = a.omitted
-		}
+		reply.Warnings, a.omitted = a.omitted, nil
 		a.makeCallIDsUnique(reply)
 		a.record(a.round+1, &runsv1.Event{Kind: &runsv1.Event_ModelReplied{ModelReplied: reply}})
 		return nil
@@ -111,16 +115,16 @@ func (a *agentStep) askModel() error {
 // attempt brings a provider's conversation up to date, and makes one call.
 func (a *agentStep) attempt(route *standing, options model.Options) (*runsv1.ModelReplied, error) {
 	if a.talkingTo != route {
-		first, omitted, err := a.withDocuments(a.messages[0], route.Route)
+		a.conversation = a.run.engine.Providers.NewConversation(route.Task, a.prompt.GetSystemPrompt())
+		a.talkingTo, a.told, a.omitted = route, 0, nil
+	}
+	for ; a.told < len(a.messages); a.told++ {
+		message, omitted, err := a.load(a.messages[a.told], route.Route)
 		if err != nil {
 			return nil, err
 		}
-		a.conversation = a.run.engine.Providers.NewConversation(route.Task, a.prompt.GetSystemPrompt())
-		a.conversation.Add(first)
-		a.talkingTo, a.told, a.omitted = route, 1, omitted
-	}
-	for _, message := range a.messages[a.told:] {
 		a.conversation.Add(message)
+		a.omitted = append(a.omitted, omitted...)
 	}
 	// Only a move to another provider needs the messages again.
 	if len(a.routes) == 1 {

@@ -70,7 +70,7 @@ func (b *briefing) input(input *plan.Input, value string) (_ string, err error) 
 }
 
 func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
-	resolved := &runsv1.PromptResolved{Tools: b.Tools}
+	resolved := &runsv1.PromptResolved{Tools: b.toolbox.Offered}
 	var texts [2]string
 	for i, template := range []*plan.Template{b.Agent.SystemPrompt, b.Agent.Prompt} {
 		text, missing, err := b.run.resolveText(template, b.inputs)
@@ -100,7 +100,7 @@ func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
 		return nil, fail(runstate.InputError, "the prompt is empty, and the step has nothing else to tell the model")
 	}
 	named := slices.Concat(fileref.Find(texts[0]), fileref.Find(resolved.GetPrompt()))
-	if i := slices.IndexFunc(named, func(id string) bool { return !slices.Contains(b.files, id) }); i >= 0 && len(b.Tools) == 0 {
+	if i := slices.IndexFunc(named, func(id string) bool { return !slices.Contains(b.files, id) }); i >= 0 && len(b.toolbox.Offered) == 0 {
 		b.warnings = append(b.warnings, fmt.Sprintf("the prompt names the file %s, but the model was not given its content; attach it under documents", named[i]))
 	}
 	if b.run.plan.Name == "" && b.run.input.JSON != "{}" && !b.run.plan.ReadsInput() {
@@ -126,21 +126,32 @@ func (b *briefing) output() (*plan.Output, error) {
 }
 
 // userPrompt puts the text documents before the author's prompt, and after it the inputs
-// that nothing mentions.
+// that nothing mentions, and likewise what an agent was delegated.
 func (b *briefing) userPrompt(authored string) (string, error) {
 	if strings.TrimSpace(authored) == "" {
 		authored = noPromptNote
 	}
 	paragraphs, heading, room := slices.Concat(b.texts, []string{authored}), inputDataHeading, limits.Value
+	var unmentioned [][2]string
 	for _, input := range b.Agent.Inputs {
-		if value := b.inputs[input.Name]; b.Agent.Mentions(input.Name) || value == "null" || value == `""` {
+		if !b.Agent.Mentions(input.Name) {
+			unmentioned = append(unmentioned, [2]string{input.Name, b.inputs[input.Name]})
+		}
+	}
+	for _, key := range b.run.started.GetTaskKeys() {
+		if !b.Agent.Reads(key) {
+			unmentioned = append(unmentioned, [2]string{key, b.run.input.At(key).JSON})
+		}
+	}
+	for _, entry := range unmentioned {
+		if entry[1] == "null" || entry[1] == `""` {
 			continue
 		}
-		text, fits := exactjson.ForReading(b.inputs[input.Name], room)
+		text, fits := exactjson.ForReading(entry[1], room)
 		if room -= len(text); !fits {
 			return "", fail(runstate.LimitExceeded, "the inputs are larger than the limit of %d MiB together", limits.Value>>20)
 		}
-		paragraphs, heading = append(paragraphs, heading+"### "+input.Name+"\n"+text), ""
+		paragraphs, heading = append(paragraphs, heading+"### "+entry[0]+"\n"+text), ""
 	}
 	return strings.Join(paragraphs, "\n\n"), nil
 }

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
@@ -19,19 +21,37 @@ type allowance struct {
 	unmetered bool
 }
 
-func (a *agentStep) allowances() [2]allowance {
-	r := a.run
-	return [2]allowance{
-		{"step", a.Agent.Budget, a.usage, a.cost, a.unmetered},
-		{"flow", r.plan.Budget, r.summary.GetUsage(), r.summary.GetCost(), r.unmetered},
+// allowances returns the budgets that cover the step.
+func (s *step) allowances() []allowance {
+	r := s.run
+	all := []allowance{{"flow", r.plan.Budget, r.summary.GetUsage(), r.summary.GetCost(), r.unmetered}}
+	if given := r.started.GetAllowance(); given != nil {
+		all = append(all, allowance{"child run", &agentv1.Budget{Usd: given.Usd, Tokens: given.Tokens}, r.summary.GetUsage(), r.summary.GetCost(), r.unmetered})
 	}
+	if s.own != nil {
+		all = slices.Insert(all, 0, s.own())
+	}
+	return slices.DeleteFunc(all, func(l allowance) bool { return l.budget == nil })
+}
+
+// allowanceLeft returns the least that any of them has left, or nil if there are none.
+func (s *step) allowanceLeft() (left *runsv1.Allowance) {
+	for _, l := range s.allowances() {
+		left = cmp.Or(left, &runsv1.Allowance{})
+		if usd := runstate.RoundUSD(l.budget.GetUsd() - l.cost.GetUsd()); l.budget.Usd != nil && (left.Usd == nil || usd < left.GetUsd()) {
+			left.Usd = &usd
+		}
+		if tokens := l.budget.GetTokens() - l.usage.GetTotalTokens(); l.budget.Tokens != nil && (left.Tokens == nil || tokens < left.GetTokens()) {
+			left.Tokens = &tokens
+		}
+	}
+	return left
 }
 
 // reached describes the cap that has been reached, if one has, and tells whether it was passed.
 func (l allowance) reached() (description string, passed bool) {
 	tokens, usd := l.usage.GetTotalTokens(), l.cost.GetUsd()
 	switch {
-	case l.budget == nil:
 	case l.unmetered:
 		return fmt.Sprintf("the %s's budget cannot be kept, since the provider does not count tokens", l.owner), true
 	case l.budget.Tokens != nil && tokens >= l.budget.GetTokens():
@@ -44,8 +64,8 @@ func (l allowance) reached() (description string, passed bool) {
 }
 
 // checkBudget fails the step unless it may call a model again.
-func (a *agentStep) checkBudget() error {
-	for _, l := range a.allowances() {
+func (s *step) checkBudget() error {
+	for _, l := range s.allowances() {
 		if description, _ := l.reached(); description != "" {
 			return fail(runstate.BudgetExceeded, "%s", description)
 		}
@@ -60,7 +80,7 @@ const bytesPerToken = 16
 func (a *agentStep) checkPrompt(route *standing) error {
 	least := len(a.prompt.GetPrompt()) / bytesPerToken
 	for _, l := range a.allowances() {
-		if l.budget != nil && a.round == 0 && (l.budget.Tokens != nil && least > int(l.budget.GetTokens()-l.usage.GetTotalTokens()) ||
+		if a.round == 0 && (l.budget.Tokens != nil && least > int(l.budget.GetTokens()-l.usage.GetTotalTokens()) ||
 			l.budget.Usd != nil && float64(least)*route.Provider.GetPrice().GetInput()/1e6 > l.budget.GetUsd()-l.cost.GetUsd()) {
 			return fail(runstate.BudgetExceeded, "a prompt of %d bytes does not fit in what is left of the %s's budget", len(a.prompt.GetPrompt()), l.owner)
 		}

@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/toolname"
+	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
 // mostAtOnce bounds the calls of one round that are in flight together.
@@ -26,11 +28,16 @@ const (
 
 // call is one tool call, known by its position.
 type call struct {
-	index           int32
-	tool, arguments string
+	index int32
+	name  string
+	tool  *plan.Tool // nil if there is none of that name
+	// arguments are as they were written, and fields are those with what the author has pinned.
+	arguments, fields string
+	effect            toolsv1.Effect
 	// refusal says why the call may not be sent at all.
-	refusal  string
-	settings *toolsv1.Tool
+	refusal string
+	// continues is set where the call only reads on in an earlier result.
+	continues *remainder
 	// identity is the same for calls that would change the same thing in the same way.
 	identity string
 
@@ -38,12 +45,21 @@ type call struct {
 	attempts int
 	inFlight bool
 	result   *runsv1.ToolReturned
+
+	// Of a child that has waited.
+	childRun string
+	decision *runsv1.RunResumed
+	usage    *runsv1.Usage
+	cost     *runsv1.Cost
 }
 
-func (c *call) isWrite() bool { return c.settings.GetEffect() == toolsv1.Effect_EFFECT_WRITE }
+func (c *call) isWrite() bool { return c.effect == toolsv1.Effect_EFFECT_WRITE }
+func (c *call) isChild() bool { return c.tool.Child() != nil }
 
-// undecided reports a write whose outcome only someone outside can tell.
-func (c *call) undecided() bool { return c.isWrite() && c.result.GetOutcome() == unknown }
+// undecided reports a call whose outcome only someone outside can tell.
+func (c *call) undecided() bool {
+	return (c.isWrite() || c.isChild()) && c.result.GetOutcome() == unknown
+}
 
 func (c *call) settled() bool { return c.result != nil && !c.undecided() }
 
@@ -52,7 +68,7 @@ type calls struct {
 	*step
 	round int32
 	open  []*call
-	// latest holds the last call of each identity that succeeded or may have.
+	// latest holds the last call of each identity that changed something, or may have.
 	latest    map[string]*call
 	unsettled int
 	abandoned *call
@@ -65,40 +81,59 @@ func (cs *calls) begun() bool {
 	return slices.ContainsFunc(cs.open, func(c *call) bool { return c.attempts > 0 })
 }
 
-func (cs *calls) add(tool, arguments, refusal string) {
-	c := &call{index: int32(len(cs.open)), tool: tool, arguments: arguments, refusal: refusal} //nolint:gosec // a reply's size is bounded
-	if refusal == "" {
-		c.settings = cs.run.plan.Tools[tool]
-		if c.settings.GetEffect() != toolsv1.Effect_EFFECT_READ && !c.settings.GetRepeatable() {
-			c.identity = tool + " " + exactjson.Identity(arguments)
-		}
-	}
+func (cs *calls) add(name string, tool *plan.Tool) *call {
+	c := &call{index: int32(len(cs.open)), name: name, tool: tool} //nolint:gosec // a reply's size is bounded
 	cs.open = append(cs.open, c)
 	cs.unsettled++
+	return c
+}
+
+func (cs *calls) setArguments(c *call, arguments string) {
+	c.arguments, c.fields = arguments, arguments
+	if c.tool.Own != nil {
+		var err error
+		if c.fields, err = c.tool.Own.Fill(arguments, exactjson.Member(cs.started.GetPinned(), c.name)); err != nil {
+			c.refusal = problem.Shorten(err.Error(), 2000)
+		}
+	}
+	c.effect = toolname.EffectOf(c.tool.Action, c.tool.Tool, c.fields)
 }
 
 func (cs *calls) fold(event *runsv1.Event) {
 	switch kind := event.GetKind().(type) {
 	case *runsv1.Event_ToolCalled:
 		c := cs.open[kind.ToolCalled.GetIndex()]
+		if c.attempts++; c.isChild() && c.attempts == 1 {
+			c.usage, c.cost = &runsv1.Usage{}, &runsv1.Cost{}
+			cs.run.children++
+		}
 		c.key, c.inFlight = kind.ToolCalled.GetIdempotencyKey(), true
-		c.attempts++
 	case *runsv1.Event_ToolReturned:
 		c, result := cs.open[kind.ToolReturned.GetIndex()], kind.ToolReturned
 		if result.GetRepeated() {
 			result = cs.latest[c.identity].result
+		} else if result.GetChildRun() != "" {
+			c.childRun, c.decision = result.GetChildRun(), nil
+			runstate.Charge(c.usage, c.cost, event)
 		}
 		cs.conclude(c, result)
 	case *runsv1.Event_RunResumed:
-		c := cs.open[slices.IndexFunc(cs.open, func(c *call) bool { return cs.pendingID(c) == kind.RunResumed.GetPendingId() })]
-		switch kind.RunResumed.GetDecision() {
-		case runsv1.Decision_DECISION_ANSWER:
-			cs.conclude(c, &runsv1.ToolReturned{Outcome: succeeded, Result: kind.RunResumed.GetValue()})
-		case runsv1.Decision_DECISION_RETRY:
-			c.result = nil
-		default:
-			cs.abandoned = c
-		}
+		cs.decide(kind.RunResumed)
+	}
+}
+
+func (cs *calls) decide(resumed *runsv1.RunResumed) {
+	own, inner, ofChild := strings.Cut(resumed.GetPendingId(), "/")
+	c := cs.open[slices.IndexFunc(cs.open, func(c *call) bool { return cs.pendingID(c) == own })]
+	switch {
+	case ofChild:
+		c.result, c.decision = nil, &runsv1.RunResumed{PendingId: inner, Decision: resumed.GetDecision(), Value: resumed.GetValue()}
+	case resumed.GetDecision() == runsv1.Decision_DECISION_ANSWER:
+		cs.conclude(c, &runsv1.ToolReturned{Outcome: succeeded, Result: resumed.GetValue()})
+	case resumed.GetDecision() == runsv1.Decision_DECISION_RETRY:
+		c.result = nil
+	default:
+		cs.abandoned = c
 	}
 }
 
@@ -108,7 +143,7 @@ func (cs *calls) conclude(c *call, result *runsv1.ToolReturned) {
 		return
 	}
 	cs.unsettled--
-	if c.identity != "" && result.GetOutcome() != failed {
+	if c.identity != "" && (result.GetOutcome() != failed || result.GetPartial()) {
 		if cs.latest == nil {
 			cs.latest = map[string]*call{}
 		}
@@ -121,36 +156,54 @@ func (cs *calls) conclude(c *call, result *runsv1.ToolReturned) {
 	}
 }
 
+// pendingID changes with each attempt, unless a child's own id does that.
 func (cs *calls) pendingID(c *call) string {
-	return fmt.Sprintf("call-%d-%d-%d-%d", cs.index+1, cs.round, c.index, c.attempts)
+	id := fmt.Sprintf("call-%d-%d-%d", cs.index+1, cs.round, c.index)
+	if c.isChild() {
+		return id
+	}
+	return fmt.Sprint(id, "-", c.attempts)
 }
 
 // advance settles what it can without sending, else sends what may be sent, else makes
 // the run wait for a decision.
 func (cs *calls) advance() error {
 	if c := cs.abandoned; c != nil {
-		return fail(runstate.ToolError, "%s: %s; its outcome was unknown, and the decision was to fail", c.tool, c.result.GetError())
+		return fail(runstate.ToolError, "%s: %s; its outcome was unknown, and the decision was to fail", c.name, c.result.GetError())
 	}
 	var send, undecided []*call
 	var known []*runsv1.ToolReturned
-	ahead := map[string]bool{}
+	ahead, children := map[string]bool{}, 0
 	for _, c := range cs.open {
 		if c.settled() {
 			continue
 		}
-		result := &runsv1.ToolReturned{Index: c.index, Tool: c.tool}
+		result := &runsv1.ToolReturned{Index: c.index, Tool: c.name, Error: c.refusal}
 		switch earlier := cs.latest[c.identity]; {
 		case c.undecided():
 			undecided = append(undecided, c)
 		case c.refusal != "":
-			result.Outcome, result.Error = failed, c.refusal
-		case c.isWrite() && c.inFlight:
+		case c.continues != nil:
+			result.Outcome, result.Result = succeeded, `"(more of an earlier result)"`
+		case c.isWrite() && c.inFlight && !c.isChild():
 			result.Outcome, result.Error = unknown, "the process that was sending the call stopped"
 		case c.isWrite() && earlier != nil:
-			result.Outcome, result.Repeated = succeeded, true
+			result.Outcome, result.Repeated = earlier.result.GetOutcome(), true
 		case c.isWrite() && ahead[c.identity]: // it gets its twin's result, once there is one
-		case len(send) < mostAtOnce:
+		case len(send) == mostAtOnce:
+		case !c.isChild():
 			send = append(send, c)
+		case children > 0 && cs.allowanceLeft() != nil: // side by side, each could spend all that is left
+		default:
+			if c.attempts == 0 {
+				result.Error = cs.childRefusal(c, children)
+			}
+			if result.GetError() == "" {
+				send, children = append(send, c), children+1
+			}
+		}
+		if result.GetError() != "" {
+			result.Outcome = cmp.Or(result.GetOutcome(), failed)
 		}
 		if result.GetOutcome() != toolsv1.Outcome_OUTCOME_UNSPECIFIED {
 			known = append(known, result)
@@ -178,85 +231,18 @@ func (cs *calls) returned(result *runsv1.ToolReturned) {
 func (cs *calls) wait(undecided []*call) {
 	waiting := &runsv1.RunWaiting{}
 	for _, c := range undecided {
-		waiting.Pending = append(waiting.Pending, &runsv1.Pending{
-			Id: cs.pendingID(c), Kind: runsv1.Pending_KIND_UNKNOWN_OUTCOME, Step: cs.Name,
-			Message: fmt.Sprintf("%s may or may not have taken effect: %s", c.tool, c.result.GetError()),
-			Tool:    c.tool, Connection: cs.connectionFor(c), Arguments: c.arguments, IdempotencyKey: c.key,
-		})
+		for _, inner := range c.result.GetPending() {
+			pending := proto.CloneOf(inner)
+			pending.Id, pending.Step, pending.Run = cs.pendingID(c)+"/"+inner.GetId(), cs.Name, cmp.Or(inner.GetRun(), c.childRun)
+			waiting.Pending = append(waiting.Pending, pending)
+		}
+		if !c.isChild() {
+			waiting.Pending = append(waiting.Pending, &runsv1.Pending{
+				Id: cs.pendingID(c), Kind: runsv1.Pending_KIND_UNKNOWN_OUTCOME, Step: cs.Name,
+				Message: fmt.Sprintf("%s may or may not have taken effect: %s", c.name, c.result.GetError()),
+				Tool:    c.name, Connection: cs.connectionFor(c), Arguments: c.fields, IdempotencyKey: c.key,
+			})
+		}
 	}
 	cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_RunWaiting{RunWaiting: waiting}})
-}
-
-func (cs *calls) connectionFor(c *call) string { return cs.connections[c.settings.GetService()] }
-
-func (cs *calls) keyFor(c *call) string {
-	// A model that repeats a call whose outcome is unknown is retrying it.
-	if earlier := cs.latest[c.identity]; c.key == "" && earlier != nil && earlier.result.GetOutcome() == unknown {
-		return earlier.key
-	}
-	return cmp.Or(c.key, fmt.Sprintf("%s-%d-%d-%d", cs.run.log.RunID, cs.index+1, cs.round, c.index))
-}
-
-func (cs *calls) send(batch []*call) error {
-	r, onlyReads := cs.run, true
-	// A write gets one try, so it is not begun while the tools service is away.
-	if slices.ContainsFunc(batch, (*call).isWrite) {
-		r.flush()
-		if _, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{}); err != nil {
-			return err
-		}
-	}
-	for _, c := range batch {
-		called := &runsv1.ToolCalled{Index: c.index, Tool: c.tool, Connection: cs.connectionFor(c), IdempotencyKey: cs.keyFor(c)}
-		if cs.round == 0 {
-			called.Arguments = c.arguments
-		}
-		cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_ToolCalled{ToolCalled: called}})
-		onlyReads = onlyReads && c.settings.GetEffect() == toolsv1.Effect_EFFECT_READ
-	}
-	if r.flush(); !onlyReads {
-		if err := r.commit(); err != nil {
-			return err
-		}
-	}
-	results := make(chan *runsv1.ToolReturned, len(batch))
-	for _, c := range batch {
-		request := &toolsv1.CallToolRequest{
-			Tool: c.tool, Connection: cs.connectionFor(c), Arguments: c.arguments, IdempotencyKey: c.key, Effect: c.settings.GetEffect(),
-		}
-		if len(batch) == 1 {
-			results <- r.callTool(c.index, request)
-		} else {
-			go func() { results <- r.callTool(c.index, request) }()
-		}
-	}
-	for range batch {
-		r.flush()
-		result := <-results
-		if r.ctx.Err() != nil {
-			return r.ctx.Err()
-		}
-		cs.returned(result)
-	}
-	return nil
-}
-
-func (r *run) callTool(index int32, request *toolsv1.CallToolRequest) *runsv1.ToolReturned {
-	tools := r.engine.tools
-	if request.GetEffect() == toolsv1.Effect_EFFECT_WRITE {
-		tools = r.engine.toolsOnce
-	}
-	began := time.Now()
-	response, err := tools.CallTool(r.ctx, request)
-	result := &runsv1.ToolReturned{
-		Index: index, Tool: request.GetTool(), LatencyMs: runstate.Milliseconds(time.Since(began)),
-		Outcome: response.GetOutcome(), Result: response.GetResult(), Error: response.GetError(),
-	}
-	if err != nil {
-		result.Outcome, result.Error = unknown, "the tools service gave no answer: "+status.Convert(err).Message()
-		if status.Code(err) == codes.InvalidArgument || request.GetEffect() == toolsv1.Effect_EFFECT_READ {
-			result.Outcome, result.Error = failed, status.Convert(err).Message()
-		}
-	}
-	return result
 }

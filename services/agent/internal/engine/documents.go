@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"path"
 	"strings"
@@ -19,7 +17,6 @@ import (
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
-	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
@@ -111,7 +108,11 @@ func (b *briefing) attach(s source) error {
 }
 
 func (b *briefing) attachFile(file *toolsv1.File) {
-	b.attachments = append(b.attachments, &runsv1.Attachment{Name: file.GetName(), MimeType: file.GetMimeType(), File: file.GetId(), Size: file.GetSize()})
+	b.attachments = append(b.attachments, attachmentOf(file))
+}
+
+func attachmentOf(file *toolsv1.File) *runsv1.Attachment {
+	return &runsv1.Attachment{Name: file.GetName(), MimeType: file.GetMimeType(), File: file.GetId(), Size: file.GetSize()}
 }
 
 // asLink returns a URL as an attachment, and how many of the step's providers would fetch it.
@@ -181,37 +182,4 @@ func (b *briefing) fileInput(input *plan.Input) (string, error) {
 		return "", fail(runstate.InputError, "the input %q: %s: %v", input.Name, file.GetName(), err)
 	}
 	return value, nil
-}
-
-// withDocuments gives a first message the step's attachments, as one provider takes them.
-func (a *agentStep) withDocuments(first model.Message, route *plan.Route) (_ model.Message, warnings []string, err error) {
-	engine, ctx := a.run.engine, a.run.ctx
-	var texts []string
-	for _, attachment := range a.prompt.GetAttachments() {
-		var data bytes.Buffer
-		if reading, _ := route.Reads([]*runsv1.Attachment{attachment}); reading == model.AsText {
-			text, err := engine.files.GetFileText(ctx, &toolsv1.GetFileTextRequest{Id: attachment.GetFile()})
-			if err != nil {
-				return first, nil, &model.Error{Reason: runstate.DocumentError, Message: route.Provider.GetModel() + " takes only a PDF's text: " + status.Convert(err).Message()}
-			}
-			texts = append(texts, documentNote(attachment.GetName(), text.GetText()))
-			warnings = append(warnings, fmt.Sprintf("%s was given only the text layer of %q: %s", route.Provider.GetModel(), attachment.GetName(), text.GetWarning()))
-			continue
-		}
-		if attachment.GetFile() != "" {
-			request := &toolsv1.DownloadFileRequest{By: &toolsv1.DownloadFileRequest_Id{Id: attachment.GetFile()}}
-			if err := patiently(ctx, toolsv1.FilesService_DownloadFile_FullMethodName, func() error {
-				return fileref.Download(ctx, engine.files, request, func(file *toolsv1.File) io.Writer {
-					data.Reset()
-					data.Grow(int(file.GetSize()))
-					return &data
-				})
-			}); err != nil {
-				return first, nil, &model.Error{Reason: runstate.DocumentError, Message: status.Convert(err).Message()}
-			}
-		}
-		first.Attachments = append(first.Attachments, model.Attachment{Attachment: attachment, Data: data.Bytes()})
-	}
-	first.Text = strings.Join(append(texts, first.Text), "\n\n")
-	return first, warnings, nil
 }

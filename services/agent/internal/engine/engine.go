@@ -173,7 +173,12 @@ func (r *run) settle(begin func() error) error {
 		}
 		r.end("", runstate.Failure(runstate.Internal, "internal error; the agent service's log has the cause"))
 	}
-	return r.commit()
+	if err := r.commit(); err != nil || r.children == 0 || r.summary.GetState() != runsv1.State_STATE_FAILED {
+		return err
+	}
+	// Nobody can decide any more for a child that still waits.
+	_, err = r.engine.runs.CancelRun(r.ctx, &runsv1.CancelRunRequest{Id: r.log.RunID})
+	return err
 }
 
 func guard(work func() error) (err error) {

@@ -17,13 +17,14 @@ const (
 	noPromptNote     = "Carry out your instructions."
 	lastRoundNote    = "This is your last turn. Call no tools. Give your final answer now, from what you have."
 	inputDataHeading = "## Input Data\n\n"
+	resultFilesNote  = "Those files came with the tool results."
 	emptyAnswerNote  = "Your reply was empty. Give your answer."
 )
 
 // systemPrompt puts what may differ between runs last, so that providers can cache the rest.
 func systemPrompt(s *step, output *plan.Output, authored string) string {
 	paragraphs := []string{baseNote}
-	if len(s.Tools) > 0 {
+	if len(s.toolbox.Offered) > 0 {
 		paragraphs = append(paragraphs, toolsNote)
 	}
 	if output != nil {
@@ -42,8 +43,12 @@ func repairNote(problems error) string {
 	return fmt.Sprintf("That answer was not accepted:\n%v\nReply with one corrected JSON object that matches the schema, and nothing else.", problems)
 }
 
-func cutNote(shown, size int) string {
-	return fmt.Sprintf("\n[Truncated: these are the first %d of %d bytes. Ask the tool for less if you need the rest.]", shown, size)
+func cutNote(shown, size int, token string) string {
+	advice := "No more can be shown in this step."
+	if token != "" {
+		advice = fmt.Sprintf("For the next part, call the same tool with {%q:%q}; that does not run it again.", continueKey, token)
+	}
+	return fmt.Sprintf("\n[Truncated: this is up to byte %d of %d. %s]", shown, size, advice)
 }
 
 func documentNote(name, text string) string {

@@ -23,7 +23,7 @@ func (r *run) dataFor(template *plan.Template, stepInputs map[string]string) (in
 	if !needs.GetWholeInput() && exactjson.IsObject(input) {
 		input = pick(needs.GetInputKeys(), func(key string) string { return cmp.Or(r.input.At(key), &exactjson.Node{}).JSON })
 	}
-	if r.plan.Name != "" {
+	if steps == "" {
 		steps = pick(needs.GetSteps(), func(name string) string { return r.readable[name] })
 	}
 	return input, steps, pick(needs.GetInputs(), func(name string) string { return stepInputs[name] })

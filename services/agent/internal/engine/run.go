@@ -3,16 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
-	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/runstate"
@@ -41,6 +37,7 @@ type run struct {
 	outputBytes int
 	unmetered   bool
 	stepsEnded  int
+	children    int
 	current     stepper // nil between steps
 	failure     *runsv1.Failure
 }
@@ -55,14 +52,18 @@ type stepper interface {
 // step is what every kind of step knows.
 type step struct {
 	*plan.Step
-	run         *run
-	index       int
-	began       time.Time
-	connections map[string]string
+	run     *run
+	index   int
+	began   time.Time
+	started *runsv1.StepStarted
+	toolbox *plan.Toolbox
+	// own is the budget of an agent step.
+	own func() allowance
 }
 
 func (r *run) newStepper(event *runsv1.Event) stepper {
-	s := &step{r.plan.Steps[r.stepsEnded], r, r.stepsEnded, event.GetTime().AsTime(), event.GetStepStarted().GetConnections()}
+	s := &step{Step: r.plan.Steps[r.stepsEnded], run: r, index: r.stepsEnded, began: event.GetTime().AsTime(), started: event.GetStepStarted()}
+	s.toolbox = s.Toolbox(s.started.GetDiscovered())
 	if s.Agent != nil {
 		return newAgentStep(s)
 	}
@@ -157,35 +158,6 @@ func (r *run) flush() {
 func (r *run) commit() error {
 	r.flush()
 	return r.log.Sync()
-}
-
-func (r *run) startStep(next *plan.Step) error {
-	r.flush()
-	asked := maps.Clone(r.started.GetConnections())
-	if next.Connections != nil {
-		resolved, err := r.resolveValue(next.Connections, nil)
-		if err != nil {
-			return err
-		}
-		if asked == nil {
-			asked = map[string]string{}
-		}
-		for service, name := range exactjson.Members(resolved) {
-			asked[service] = exactjson.Text(name)
-		}
-	}
-	started := &runsv1.StepStarted{}
-	if len(asked) > 0 || len(next.Services) > 0 {
-		mapped, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{Services: next.Services, Connections: asked})
-		if status.Code(err) == codes.NotFound {
-			return fail(runstate.ConnectionNotFound, "%s", status.Convert(err).Message())
-		} else if err != nil {
-			return err
-		}
-		started.Connections = mapped.GetConnections()
-	}
-	r.record(&runsv1.Event{Step: next.Name, Kind: &runsv1.Event_StepStarted{StepStarted: started}})
-	return nil
 }
 
 func (r *run) endStep(output string, failed *runsv1.Failure) {

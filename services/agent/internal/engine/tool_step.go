@@ -13,16 +13,15 @@ type authoredCalls struct{ calls }
 
 func newAuthoredCalls(s *step) authoredCalls {
 	t := authoredCalls{calls{step: s}}
-	for i, written := range s.Calls {
-		t.add(written.Tool, "", "")
-		t.open[i].identity = "" // two that are alike are both meant
+	for _, tool := range s.toolbox.Written {
+		t.add(tool.Name, tool) // with no identity, since two that are alike are both meant
 	}
 	return t
 }
 
 func (t *authoredCalls) fold(event *runsv1.Event) {
 	if called := event.GetToolCalled(); called != nil {
-		t.open[called.GetIndex()].arguments = called.GetArguments()
+		t.setArguments(t.open[called.GetIndex()], called.GetArguments())
 	}
 	t.calls.fold(event)
 }
@@ -34,24 +33,29 @@ func (t *authoredCalls) results() (results []string, done bool, err error) {
 	if i := slices.IndexFunc(t.open, func(c *call) bool { return c.settled() && c.result.GetResult() == "" && c.result.GetError() != notSent }); i >= 0 {
 		// A write whose outcome is unknown must be decided first, or the failure would hide it.
 		for _, c := range t.open {
-			if c.result == nil && !c.inFlight {
+			if c.result == nil && !c.inFlight && c.decision == nil {
 				c.refusal = notSent
 			}
 		}
 		if t.unsettled > 0 {
 			return nil, false, t.advance()
 		}
-		return nil, false, fail(runstate.ToolError, "%s: %s", t.open[i].tool, describeError(t.open[i].result))
+		if err := t.checkBudget(); err != nil && t.open[i].isChild() {
+			return nil, false, err
+		}
+		return nil, false, fail(runstate.ToolError, "%s: %s", t.open[i].name, describeError(t.open[i].result))
 	}
 	for i, c := range t.open {
 		if results = append(results, c.result.GetResult()); c.arguments != "" {
 			continue
 		}
-		if c.arguments, err = t.run.resolveValue(t.Calls[i].Arguments, nil); err != nil {
+		arguments, err := t.run.resolveValue(t.Calls[i].Arguments, nil)
+		if err != nil {
 			return nil, false, err
-		} else if !exactjson.IsObject(c.arguments) {
-			return nil, false, fail(runstate.ToolError, "%s: args is not an object", c.tool)
+		} else if !exactjson.IsObject(arguments) {
+			return nil, false, fail(runstate.ToolError, "%s: args is not an object", c.name)
 		}
+		t.setArguments(c, arguments)
 	}
 	if t.unsettled > 0 {
 		return nil, false, t.advance()
@@ -73,6 +77,9 @@ func (t *toolStep) advance() error {
 }
 
 func describeError(result *runsv1.ToolReturned) string {
+	if result.GetPartial() {
+		return result.GetError() + " (it may have made changes before it failed, so it is not run again)"
+	}
 	switch result.GetOutcome() {
 	case unknown:
 		return result.GetError() + " (the call may have taken effect)"

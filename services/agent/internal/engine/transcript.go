@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
-	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
@@ -33,8 +31,9 @@ type transcript struct {
 	callIDs  []string // of the open calls
 	usedIDs  map[string]bool
 
-	repairs, shownBytes      int
-	toldLastRound, unmetered bool
+	remainders                                   map[string]*remainder // by the token that reads on
+	repairs, shownBytes, attached, attachedBytes int
+	toldLastRound, unmetered                     bool
 
 	usage       *runsv1.Usage
 	cost        *runsv1.Cost
@@ -46,11 +45,12 @@ type transcript struct {
 func newTranscript(s *step) transcript {
 	return transcript{
 		calls: calls{step: s}, fetches: newAuthoredCalls(s), output: s.Agent.Output,
+		warnings: slices.Clone(s.started.GetWarnings()), remainders: map[string]*remainder{},
 		usedIDs: map[string]bool{}, usage: &runsv1.Usage{}, cost: &runsv1.Cost{Complete: true},
 	}
 }
 
-func (t *transcript) hasTools() bool    { return len(t.Tools) > 0 }
+func (t *transcript) hasTools() bool    { return len(t.toolbox.Offered) > 0 }
 func (t *transcript) nextIsLast() bool  { return t.round+1 == t.Agent.MaxRounds }
 func (t *transcript) roundsAreUp() bool { return t.round >= t.Agent.MaxRounds }
 
@@ -91,6 +91,9 @@ func (t *transcript) fold(event *runsv1.Event) {
 func (t *transcript) takePrompt(prompt *runsv1.PromptResolved) {
 	t.prompt, t.fetches, t.warnings = prompt, authoredCalls{}, append(t.warnings, prompt.GetWarnings()...)
 	t.say(prompt.GetPrompt())
+	for _, attachment := range prompt.GetAttachments() {
+		t.messages[0].Attachments = append(t.messages[0].Attachments, model.Attachment{Attachment: attachment})
+	}
 	if unresolved := prompt.GetUnresolved(); len(unresolved) > 0 {
 		t.warn("left in the prompt with no value: %s", inBraces(unresolved))
 	}
@@ -102,7 +105,9 @@ func (t *transcript) takePrompt(prompt *runsv1.PromptResolved) {
 	}
 	for _, name := range append([]string{prompt.GetProvider()}, prompt.GetFallbacks()...) {
 		i := slices.IndexFunc(t.Agent.Routes, func(route *plan.Route) bool { return route.ProviderName == name })
-		t.routes = append(t.routes, &standing{Route: t.Agent.Routes[i]})
+		task := *t.Agent.Routes[i].Task
+		task.Tools = t.toolbox.Toolset(t.Agent.Routes[i])
+		t.routes = append(t.routes, &standing{Route: &plan.Route{Task: &task, Warnings: t.Agent.Routes[i].Warnings}})
 	}
 }
 
@@ -130,7 +135,7 @@ func (t *transcript) stayWith(provider string) {
 	if passed := t.routes[0]; i > 0 {
 		t.warn("%q answered round %d in place of %q: %s", provider, t.round, passed.ProviderName, cmp.Or(passed.lastError, "it has been failing"))
 	}
-	t.routes, route.answered = slices.Insert(slices.Delete(t.routes, i, i+1), 0, route), true
+	t.routes = slices.Insert(slices.Delete(t.routes, i, i+1), 0, route)
 	for _, route := range t.routes {
 		route.failures, route.lastError = 0, ""
 	}
@@ -150,29 +155,21 @@ func (t *transcript) say(text string) {
 }
 
 func (t *transcript) hear(reply *runsv1.ModelReplied, round int32) {
-	t.reply, t.answeredBy, t.callIDs, t.warnings = reply, reply.GetModel(), nil, append(t.warnings, reply.GetWarnings()...)
+	t.reply, t.answeredBy, t.callIDs = reply, reply.GetModel(), nil
+	for _, warning := range reply.GetWarnings() {
+		if !slices.Contains(t.warnings, warning) { // a conversation that is rebuilt gives them again
+			t.warnings = append(t.warnings, warning)
+		}
+	}
 	t.messages = append(t.messages, model.Message{Reply: reply})
 	t.begin(round)
 	t.stayWith(reply.GetProvider())
 	for _, part := range reply.GetParts() {
 		if asked := part.GetToolCall(); asked != nil {
-			t.add(asked.GetTool(), asked.GetArguments(), t.refusalOf(asked))
+			t.addAsked(asked)
 			t.callIDs, t.usedIDs[asked.GetId()] = append(t.callIDs, asked.GetId()), true
 		}
 	}
-}
-
-func (t *transcript) refusalOf(asked *runsv1.ToolCall) string {
-	if !t.routes[0].Tools.Offers(asked.GetTool()) {
-		return fmt.Sprintf("no tool named %.100q is on offer", asked.GetTool())
-	}
-	if asked.GetArguments() != "" {
-		return ""
-	}
-	if _, err := exactjson.Clean(asked.GetMalformedArguments()); err != nil {
-		return fmt.Sprintf("the arguments cannot be read: %.300v", err)
-	}
-	return "the arguments must be a JSON object"
 }
 
 var portableID = regexp.MustCompile(`^[\w-]{1,40}$`)
@@ -188,46 +185,4 @@ func (t *transcript) makeCallIDsUnique(reply *runsv1.ModelReplied) {
 			t.usedIDs[asked.GetId()] = true
 		}
 	}
-}
-
-// closeRound gives the model its results in call order, however they finished.
-func (t *transcript) closeRound() {
-	results := make([]model.Result, len(t.open))
-	texts := map[*runsv1.ToolReturned]string{} // repeats share a result
-	for i, c := range t.open {
-		use := &agentv1.ToolUse{Round: t.round, Tool: c.tool}
-		results[i] = model.Result{CallID: t.callIDs[i], Failed: c.result.GetOutcome() != succeeded}
-		switch {
-		case results[i].Failed:
-			results[i].Text = describeError(c.result)
-			use.Error = new(results[i].Text)
-			t.warn("a call of %s failed in round %d", c.tool, t.round)
-		case c.result.GetResult() == "":
-			// Calling this a failure would invite a second try.
-			results[i].Text = describeError(c.result)
-			t.warn("%s in round %d: %s", c.tool, t.round, results[i].Text)
-		default:
-			if texts[c.result] == "" {
-				texts[c.result] = cmp.Or(exactjson.Text(c.result.GetResult()), `""`)
-			}
-			results[i].Text = t.show(c.tool, texts[c.result])
-		}
-		t.toolsCalled = append(t.toolsCalled, use)
-	}
-	t.messages = append(t.messages, model.Message{Results: results})
-	t.reply = nil
-}
-
-// leastShown lets a short result through when the budget is spent, so that the model
-// still learns that a write succeeded.
-const leastShown = 256
-
-func (t *transcript) show(tool, text string) string {
-	room := max(leastShown, min(t.Agent.ResultBytes, t.Agent.TotalResultBytes-t.shownBytes))
-	t.shownBytes += min(len(text), room)
-	if len(text) <= room {
-		return text
-	}
-	t.warn("the model saw only the first %d of %d bytes from %s in round %d", room, len(text), tool, t.round)
-	return strings.ToValidUTF8(text[:room], "") + cutNote(room, len(text))
 }

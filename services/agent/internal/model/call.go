@@ -22,6 +22,8 @@ type poster func(context.Context, body) (*http.Response, error)
 type body struct {
 	history []byte
 	closing string
+	// path replaces the wire's own, if it is set.
+	path string
 }
 
 // attach is SDK middleware that gives a request its body.

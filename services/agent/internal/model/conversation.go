@@ -123,7 +123,7 @@ func (c *remote) Ask(ctx context.Context, options Options) (*runsv1.ModelReplied
 	}
 	settings.Add("stream", strconv.FormatBool(c.task.Provider.GetStream()))
 	members := exactjson.Overlay(settings.String(), c.task.Provider.GetExtraBody())
-	return c.providers.call(ctx, c.task, c.wire, body{c.history, "]," + members[1:]}, options.OnText)
+	return c.providers.call(ctx, c.task, c.wire, body{history: c.history, closing: "]," + members[1:]}, options.OnText)
 }
 
 // ReservedKeys are the request members that a provider's extraBody may not set.

@@ -25,7 +25,7 @@ func connectOpenAI(e endpoint, defaultURL, path string) poster {
 		client.Options = append(client.Options, option.WithHeader(name, value))
 	}
 	return func(ctx context.Context, request body) (response *http.Response, err error) {
-		err = client.Post(ctx, path, nil, &response, option.WithMiddleware(request.attach))
+		err = client.Post(ctx, cmp.Or(request.path, path), nil, &response, option.WithMiddleware(request.attach))
 		return anyStatus(response, err)
 	}
 }

@@ -95,9 +95,6 @@ func sanitize(name string) string {
 // Len is the number of tools.
 func (t *Toolset) Len() int { return len(t.onWire) }
 
-// Offers reports whether a catalog name is in the set.
-func (t *Toolset) Offers(name string) bool { return t.onWire[name] != "" }
-
 // WireName is a tool's name as the model knows it. A name that the model made up is
 // made acceptable too, since it stays in the history.
 func (t *Toolset) WireName(name string) string {

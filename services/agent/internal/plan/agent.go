@@ -44,9 +44,11 @@ type Agent struct {
 	MaxRounds                     int32
 	ResultBytes, TotalResultBytes int
 	ContinueAtLimit, KeepMissing  bool
+
+	patterns []string
 }
 
-// Route is a step's task on one provider.
+// Route is a step's task on one provider, but for its tools.
 type Route struct {
 	*model.Task
 	// Warnings go in the output of every step that this provider answers.
@@ -62,9 +64,18 @@ type Input struct {
 
 // Mentions reports whether the prompts, the documents or the schema take in the content of a step input.
 func (a *Agent) Mentions(input string) bool {
-	return slices.ContainsFunc(append([]*Template{a.SystemPrompt, a.Prompt, a.OutputReference}, a.Documents...), func(t *Template) bool {
-		return t != nil && slices.Contains(t.Needs.GetShownInputs(), input)
+	return a.any(func(needs *templatev1.Needs) bool { return slices.Contains(needs.GetShownInputs(), input) })
+}
+
+// Reads reports whether they read a key of the run's input.
+func (a *Agent) Reads(key string) bool {
+	return a.any(func(needs *templatev1.Needs) bool {
+		return needs.GetWholeInput() || slices.Contains(needs.GetInputKeys(), key)
 	})
+}
+
+func (a *Agent) any(test func(*templatev1.Needs) bool) bool {
+	return slices.ContainsFunc(append([]*Template{a.SystemPrompt, a.Prompt, a.OutputReference}, a.Documents...), func(t *Template) bool { return t != nil && test(t.Needs) })
 }
 
 // RoleName is the role and its version, or "".
@@ -85,6 +96,7 @@ func (c *compiler) agent(at problem.Path, step *agentv1.Step, stepPlan *agentv1.
 	a := &Agent{
 		ID:               "agent_" + hex.EncodeToString(hash[:8]),
 		Role:             stepPlan.GetRole(),
+		patterns:         source.GetTools(),
 		Budget:           c.budget(at, source.GetBudget()),
 		MaxRounds:        cmp.Or(source.GetMaxIterations(), defaultMaxRounds),
 		ResultBytes:      int(cmp.Or(source.GetMaxResultBytes(), defaultResultBytes)),
@@ -93,7 +105,7 @@ func (c *compiler) agent(at problem.Path, step *agentv1.Step, stepPlan *agentv1.
 		KeepMissing:      source.GetOnMissing() == agentv1.AgentStep_ON_MISSING_KEEP,
 	}
 	for _, provider := range append([]string{stepPlan.GetProvider()}, stepPlan.GetFallbacks()...) {
-		a.Routes = append(a.Routes, newRoute(step, provider, stepPlan, pinned))
+		a.Routes = append(a.Routes, newRoute(step, provider, pinned))
 	}
 	var inputs []*templatev1.StepName
 	for i, input := range source.GetInputs() {
@@ -120,11 +132,10 @@ func (c *compiler) agent(at problem.Path, step *agentv1.Step, stepPlan *agentv1.
 	return a
 }
 
-func newRoute(step *agentv1.Step, name string, stepPlan *agentv1.StepPlan, pinned *agentv1.Plan) *Route {
+func newRoute(step *agentv1.Step, name string, pinned *agentv1.Plan) *Route {
 	source, provider := step.GetAgent(), pinned.GetProviders()[name]
 	route := &Route{Task: &model.Task{
 		Step: step.GetName(), ProviderName: name, Provider: provider,
-		Tools:        model.NewToolset(provider.GetType(), stepPlan.GetTools(), pinned.GetTools()),
 		Temperature:  source.Temperature,
 		MaxTokens:    source.GetMaxTokens(),
 		Timeout:      time.Duration(cmp.Or(source.GetTimeoutMs(), defaultTimeoutMs)) * time.Millisecond,
@@ -149,7 +160,7 @@ func (c *compiler) prompt(at problem.Path, text string, inputs []*templatev1.Ste
 }
 
 func (c *compiler) input(at problem.Path, source *agentv1.StepInput) *Input {
-	input := &Input{Name: source.GetName()}
+	input := &Input{Name: source.GetName(), Filter: c.filter(at, source.GetOutputFilter())}
 	switch source.GetSource().(type) {
 	case *agentv1.StepInput_Value:
 		input.Value = c.template(at.Key("value"), source.GetValue())
@@ -159,12 +170,6 @@ func (c *compiler) input(at problem.Path, source *agentv1.StepInput) *Input {
 	}
 	if len(source.GetTool().GetConnections()) > 0 {
 		c.problems.Add(at.Key("tool").Key("connections"), "an input uses its step's connections; name them there")
-	}
-	if source.GetOutputFilter() != "" {
-		var err error
-		if input.Filter, err = jsonfilter.New(source.GetOutputFilter()); err != nil {
-			c.problems.Add(at.Key("outputFilter"), "%v", err)
-		}
 	}
 	return input
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -10,12 +11,14 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 )
 
@@ -36,6 +39,8 @@ type Definitions struct {
 	Catalog   *toolsv1.Catalog
 	// AssumeVersions lets the latest version of a role stand in for one that is not here.
 	AssumeVersions bool
+	// FindFlow fetches an earlier version of a flow.
+	FindFlow func(reference string) (*agentv1.Flow, error)
 }
 
 // Decode reads stored definitions, oldest first.
@@ -60,7 +65,29 @@ func Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions
 			d.Models[name] = string(definition.GetBody())
 		}
 	}
+	if d.Providers[d.Models[toolname.Embed]] != nil {
+		d.Catalog = &toolsv1.Catalog{Tools: maps.Clone(catalog.GetTools()), Connections: catalog.GetConnections()}
+		d.Catalog.Tools[toolname.Embed] = model.EmbedTool
+	}
 	return d, nil
+}
+
+// flow returns the flow that name or name@version stands for.
+func (d *Definitions) flow(reference string) (*agentv1.Flow, error) {
+	name, version, err := SplitVersion(reference)
+	switch latest := d.Flows[name]; {
+	case err != nil:
+		return nil, err
+	case latest == nil:
+		return nil, fmt.Errorf("unknown flow %q%s; it must be stored, as those under flows in the config are", name, problem.Hint(name, slices.Collect(maps.Keys(d.Flows))))
+	case version == 0 || version == latest.GetVersion() || d.AssumeVersions:
+		return latest, nil
+	}
+	flow, err := d.FindFlow(reference)
+	if err != nil {
+		return nil, errors.New(status.Convert(err).Message())
+	}
+	return flow, nil
 }
 
 // Open returns a stored flow, role or provider with its name and version. A model role,

@@ -44,7 +44,8 @@ type Registry struct {
 type snapshot struct {
 	*Definitions
 	revision string
-	plans    sync.Map // *Plan by flow name, with or without a version
+	stored   *toolsv1.Catalog // as the tools service gave it
+	plans    sync.Map         // *Plan by flow name, with or without a version
 }
 
 // NewRegistry returns an empty registry.
@@ -87,7 +88,7 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 		return nil, problem.Status(codes.Unavailable, "SERVICE_UNAVAILABLE", "cannot reach the tools service: %v", err)
 	}
 	request := &runsv1.ListDefinitionsRequest{HistoryKind: RoleKind}
-	if old != nil && proto.Equal(old.Catalog, catalog) {
+	if old != nil && proto.Equal(old.stored, catalog) {
 		request.KnownRevision = old.revision
 	}
 	stored, err := r.journal.ListDefinitions(ctx, request, grpc.WaitForReady(true))
@@ -98,7 +99,11 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 		return old, nil
 	}
 	definitions, err := Decode(stored.GetDefinitions(), catalog)
-	return &snapshot{Definitions: definitions, revision: stored.GetRevision()}, err
+	if err != nil {
+		return nil, err
+	}
+	definitions.FindFlow = r.FindFlow
+	return &snapshot{Definitions: definitions, revision: stored.GetRevision(), stored: catalog}, nil
 }
 
 // Inline compiles a flow that a request gives. It has a version only if it equals the stored one.
@@ -129,12 +134,7 @@ func (r *Registry) Stored(ctx context.Context, reference string) (*Plan, error) 
 	}
 	flow := s.Flows[reference]
 	if flow == nil {
-		found, err := r.Find(ctx, FlowKind, reference)
-		if err != nil {
-			return nil, err
-		}
-		message, err := Open(found)
-		if flow, _ = message.(*agentv1.Flow); err != nil {
+		if flow, err = r.FindFlow(reference); err != nil {
 			return nil, err
 		}
 	}
@@ -146,6 +146,28 @@ func (r *Registry) Stored(ctx context.Context, reference string) (*Plan, error) 
 	}
 	s.plans.Store(reference, p)
 	return p, nil
+}
+
+// Catalog returns the tools that a flow can name without asking a server, and the connections.
+func (r *Registry) Catalog(ctx context.Context) (*toolsv1.Catalog, error) {
+	s, err := r.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.Catalog, nil
+}
+
+// FindFlow returns a stored flow, given as name or name@version.
+func (r *Registry) FindFlow(reference string) (*agentv1.Flow, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), reachWithin)
+	defer cancel()
+	found, err := r.Find(ctx, FlowKind, reference)
+	if err != nil {
+		return nil, err
+	}
+	message, err := Open(found)
+	flow, _ := message.(*agentv1.Flow)
+	return flow, err
 }
 
 // List returns the latest version of each definition of a kind or, given a name, every

@@ -19,7 +19,7 @@ import (
 var errLeaveAlone = errors.New("leave the run as it is")
 
 // seize changes a run's owner, and tells the old one, the new one and any watchers.
-func (j *Journal) seize(ctx context.Context, tenant, id, owner string, decide func(store.Head) (*runsv1.Event, error)) error {
+func (j *Journal) seize(ctx context.Context, tenant, id, owner string, decide store.Decide) error {
 	// A caller that gives up midway must not leave a change that nobody is told of.
 	before, err := j.store.Seize(context.WithoutCancel(ctx), tenant, id, owner, decide)
 	if errors.Is(err, errLeaveAlone) {
@@ -27,23 +27,32 @@ func (j *Journal) seize(ctx context.Context, tenant, id, owner string, decide fu
 	} else if err != nil {
 		return err
 	}
-	j.tell(before.Owner, &runsv1.Receipt{RunId: id, Epoch: before.Epoch, Result: &runsv1.Receipt_Lost{Lost: true}}, nil)
-	j.tell(owner, nil, &runsv1.Assignment{RunId: id, Epoch: before.Epoch + 1})
-	j.watchers.announce(id)
+	j.tellOfSeizure(before, owner)
 	return nil
 }
 
-// Cancel ends a run, unless it has ended.
+func (j *Journal) tellOfSeizure(before store.Head, owner string) {
+	id := before.Summary.GetId()
+	j.tell(before.Owner, &runsv1.Receipt{RunId: id, Epoch: before.Epoch, Result: &runsv1.Receipt_Lost{Lost: true}}, nil)
+	j.tell(owner, nil, &runsv1.Assignment{RunId: id, Epoch: before.Epoch + 1})
+	j.watchers.announce(id)
+}
+
+// Cancel ends a run and its children, but for those that have ended.
 func (j *Journal) Cancel(ctx context.Context, tenant, id string) error {
-	return j.seize(ctx, tenant, id, "", func(head store.Head) (*runsv1.Event, error) {
-		if runstate.Ended(head.Summary.GetState()) {
-			return nil, errLeaveAlone
-		}
+	ended, err := j.store.EndTree(context.WithoutCancel(ctx), tenant, id, func() *runsv1.Event {
 		return &runsv1.Event{Time: timestamppb.Now(), Kind: &runsv1.Event_RunEnded{RunEnded: &runsv1.RunEnded{
 			State: runsv1.State_STATE_CANCELLED,
 			Error: runstate.Failure(runstate.Cancelled, "the run was cancelled"),
-		}}}, nil
+		}}}
 	})
+	if err != nil {
+		return err
+	}
+	for _, before := range ended {
+		j.tellOfSeizure(before, "")
+	}
+	return nil
 }
 
 // Resume records a decision that a run waits for, and gives the run to a worker.

@@ -22,8 +22,8 @@ const (
 
 // Both updates prove ownership. Only the second touches the state, and so its index.
 var statements = [...]string{
-	insertRun: `INSERT INTO runs (id, tenant, flow, state, epoch, owner, last_sequence, plan_digest, request_id, request_digest, summary)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?) ON CONFLICT DO NOTHING`,
+	insertRun: `INSERT INTO runs (id, tenant, flow, state, epoch, owner, last_sequence, plan_digest, request_id, request_digest, summary, parent)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, '')) ON CONFLICT DO NOTHING`,
 	insertPlan:  `INSERT INTO plans (tenant, digest, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`,
 	insertEvent: `INSERT INTO events (tenant, run_id, sequence, kind, body) VALUES (?, ?, ?, ?, ?)`,
 	advanceRun: `UPDATE runs SET last_sequence = ?1, summary = ?2
@@ -93,8 +93,17 @@ func (w *writer) append(ctx context.Context, a Append) (*runsv1.Receipt, error) 
 	}
 	var accepted bool
 	if creation := a.GetCreation(); creation != nil {
+		// A child that was on its way when its parent was cancelled must not outlive it.
+		if run.GetParent() != "" {
+			if parent, err := readHead(ctx, w.tx, a.Tenant, run.GetParent()); errors.Is(err, ErrNotFound) || err == nil && runstate.Ended(parent.Summary.GetState()) {
+				receipt.Result = &runsv1.Receipt_Lost{Lost: true}
+				return receipt, nil
+			} else if err != nil {
+				return nil, err
+			}
+		}
 		accepted, err = w.exec(ctx, insertRun, run.GetId(), a.Tenant, run.GetFlow(), int64(run.GetState()), a.GetEpoch(), a.Worker,
-			last, creation.GetPlanDigest(), run.GetRequestId(), creation.GetRequestDigest(), summary)
+			last, creation.GetPlanDigest(), run.GetRequestId(), creation.GetRequestDigest(), summary, run.GetParent())
 		if accepted {
 			_, err = w.exec(ctx, insertPlan, a.Tenant, creation.GetPlanDigest(), creation.GetPlan())
 		}
@@ -150,35 +159,4 @@ func kindOf(event *runsv1.Event) protoreflect.FieldNumber {
 		return field.Number()
 	}
 	return 0
-}
-
-// Seize starts a new epoch under a new owner, which fences the old one. decide sees the
-// run as it is and may refuse, or give an event to add. Seize returns the head before.
-func (s *Store) Seize(ctx context.Context, tenant, id, owner string, decide func(Head) (*runsv1.Event, error)) (before Head, err error) {
-	err = s.write(ctx, func(w *writer) error {
-		if before, err = readHead(ctx, w.tx, tenant, id); err != nil {
-			return err
-		}
-		event, err := decide(before)
-		if err != nil {
-			return err
-		}
-		run, last := proto.CloneOf(before.Summary), before.LastSequence
-		if event != nil {
-			last++
-			event.Sequence = last
-			runstate.Summarize(run, event)
-			if err := w.insertEvent(ctx, tenant, id, event); err != nil {
-				return err
-			}
-		}
-		summary, err := w.encode(run)
-		if err != nil {
-			return err
-		}
-		_, err = w.tx.ExecContext(ctx, `UPDATE runs SET epoch = epoch + 1, owner = ?, state = ?, last_sequence = ?, summary = ? WHERE id = ?`,
-			owner, int64(run.GetState()), last, summary, id)
-		return err
-	})
-	return before, err
 }

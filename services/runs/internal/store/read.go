@@ -56,14 +56,18 @@ func (s *Store) Events(ctx context.Context, tenant, id string, after, most int32
 type Filter struct {
 	BeforeID string
 	Flow     string
+	Parent   string
 	State    runsv1.State
 }
 
 // Summaries returns one page of runs, newest first, and whether more follow.
 func (s *Store) Summaries(ctx context.Context, tenant string, filter Filter, most int32) ([]*runsv1.Run, bool, error) {
-	return readPage(ctx, s, most, func() *runsv1.Run { return &runsv1.Run{} },
-		`SELECT summary FROM runs WHERE tenant = ? AND id < coalesce(nullif(?, ''), '~') AND ? IN ('', flow) AND ? IN (0, state) ORDER BY id DESC`,
-		tenant, filter.BeforeID, filter.Flow, int64(filter.State))
+	query := `SELECT summary FROM runs WHERE tenant = ?1 AND id < coalesce(nullif(?2, ''), '~') AND ?3 IN ('', flow) AND ?4 IN (0, state)`
+	args := []any{tenant, filter.BeforeID, filter.Flow, int64(filter.State)}
+	if filter.Parent != "" {
+		query, args = query+` AND parent = ?5`, append(args, filter.Parent)
+	}
+	return readPage(ctx, s, most, func() *runsv1.Run { return &runsv1.Run{} }, query+` ORDER BY id DESC`, args...)
 }
 
 // readPage reads messages until it has the most asked for or the next would overfill the page.

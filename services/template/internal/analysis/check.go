@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -41,7 +40,6 @@ func (c *checker) checkNames(noun string, given []*templatev1.StepName, own, ste
 		name, at := entry.GetName(), problem.Path(entry.GetField())
 		head := name[:max(0, strings.IndexAny(name, ".["))]
 		switch {
-		case slices.ContainsFunc(c.problems, func(p *commonv1.Problem) bool { return at != "" && p.GetField() == string(at) }):
 		case own.position[name] != i:
 			c.problems.Add(at, "two %ss are named %q", noun, name)
 		case own != steps && steps.has(name):

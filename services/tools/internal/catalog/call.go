@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
-	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/internal/toolname"
@@ -56,12 +55,6 @@ func (c *Catalog) run(ctx context.Context, request *toolsv1.CallToolRequest, cal
 			return "", fmt.Errorf("the arguments do not match the tool's parameters: %s", problems.Error())
 		}
 	}
-	filters := []*jsonfilter.Filter{t.filter, nil}
-	if request.GetOutputFilter() != "" {
-		if filters[1], err = jsonfilter.New(request.GetOutputFilter()); err != nil {
-			return "", err
-		}
-	}
 	timeout := time.Duration(t.settings.GetTimeoutMs()) * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -69,11 +62,9 @@ func (c *Catalog) run(ctx context.Context, request *toolsv1.CallToolRequest, cal
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "", reworded{err, fmt.Sprintf("no answer within %v", timeout)}
 	}
-	for _, filter := range filters {
-		if err == nil && filter != nil {
-			if result, err = filter.Apply(result); err != nil {
-				err = action.LostError{Err: err}
-			}
+	if err == nil && t.filter != nil {
+		if result, err = t.filter.Apply(result); err != nil {
+			err = action.LostError{Err: err}
 		}
 	}
 	return result, err

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	"github.com/agentstep/agentstep/internal/files"
+	"github.com/agentstep/agentstep/internal/host"
+	"github.com/agentstep/agentstep/services/tools"
+)
+
+func connectionsCommand() *cobra.Command {
+	var t target
+	group := t.group("connections", "List, save and delete the accounts that tools act on")
+	t.subcommand(group, "list", "List the connections, without their addresses or credentials", cobra.NoArgs, host.All, func(ctx context.Context, conn connection, _ []string) error {
+		response, err := agentv1.NewDefinitionsServiceClient(conn).ListConnections(ctx, &agentv1.ListConnectionsRequest{})
+		var rows []string
+		for _, c := range response.GetConnections() {
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%v\t%s\t%s", c.GetName(), c.GetService(), c.GetDefault(), c.GetKind(), strings.Join(c.GetCredentials(), ", ")))
+		}
+		return t.print(response, table("NAME\tSERVICE\tDEFAULT\tKIND\tCREDENTIALS", rows), err)
+	})
+	t.subcommand(group, "set NAME JSON|@FILE", "Save a connection, written as in the config file, with ${NAME} for secrets", cobra.ExactArgs(2), host.All,
+		func(ctx context.Context, conn connection, args []string) error {
+			document, err := readJSON("the connection", args[1])
+			if err != nil {
+				return invalid(err)
+			}
+			settings, err := document.DecodeConnection(os.Getenv)
+			if err != nil {
+				return err
+			}
+			settings.Name = args[0]
+			saved, err := agentv1.NewDefinitionsServiceClient(conn).CreateConnection(ctx, settings)
+			return t.print(saved, "saved connection "+args[0], files.Places{{Document: document}}.Explain(err))
+		})
+	t.subcommand(group, "delete NAME", "Remove a connection", cobra.ExactArgs(1), host.All, func(ctx context.Context, conn connection, args []string) error {
+		deleted, err := agentv1.NewDefinitionsServiceClient(conn).DeleteConnection(ctx, &agentv1.DeleteDefinitionRequest{Name: args[0]})
+		return t.print(deleted, "deleted connection "+args[0], err)
+	})
+	return group
+}
+
+func rotateKeyCommand() *cobra.Command {
+	var t target
+	command := &cobra.Command{
+		Use: "rotate-key", Short: "Encrypt the stored credentials with a new key", Args: cobra.NoArgs,
+		Long: `Encrypt the stored credentials with a new key, while no server uses the data folder.
+The new key is AGENTSTEP_NEW_SECRET_KEY, or else a new secret.key. Signed links stop working.`,
+		RunE: func(command *cobra.Command, _ []string) error { return rotateKey(command.Context(), t.data) },
+	}
+	t.dataFlag(command)
+	return command
+}
+
+func rotateKey(ctx context.Context, dir string) error {
+	oldKey, oldErr := secretKey("AGENTSTEP_SECRET_KEY")
+	newKey, newErr := secretKey("AGENTSTEP_NEW_SECRET_KEY")
+	switch _, err := os.Stat(filepath.Join(dir, "tools.db")); {
+	case oldErr != nil || newErr != nil:
+		return cmp.Or(oldErr, newErr)
+	case err != nil:
+		return invalid(fmt.Errorf("no credentials are stored in %s", dir))
+	case oldKey != nil && newKey == nil:
+		return invalid(errors.New("the key is in AGENTSTEP_SECRET_KEY, so give the new one in AGENTSTEP_NEW_SECRET_KEY"))
+	}
+	if err := tools.RotateKey(ctx, tools.Config{DataDir: dir, SecretKey: oldKey}, newKey); err != nil {
+		return err
+	}
+	if newKey != nil {
+		return printText("done; from now on, set AGENTSTEP_SECRET_KEY to the new key")
+	}
+	return printText("done; the new key is in " + filepath.Join(dir, "secret.key"))
+}
+
+// secretKey returns nil if the variable is not set.
+func secretKey(variable string) ([]byte, error) {
+	if os.Getenv(variable) == "" {
+		return nil, nil
+	}
+	key, err := tools.ParseSecretKey(os.Getenv(variable))
+	if err != nil {
+		return nil, invalid(fmt.Errorf("%s: %w", variable, err))
+	}
+	return key, nil
+}
