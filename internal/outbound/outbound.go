@@ -70,7 +70,7 @@ func Anonymously(next *http.Request, via []*http.Request) error {
 		return errors.New("it redirects too often")
 	}
 	if SameOrigin(next, via) != nil {
-		next.Header = http.Header{"User-Agent": {"agentstep"}}
+		next.Header = http.Header{"User-Agent": {"agentstep"}} //nolint:gosec // this drops them all
 	}
 	next.Header.Del("Referer")
 	return nil

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,12 +25,28 @@ var (
 // and what they print, where … stands for any text.
 func TestTheDocsExamplesRun(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"agent-step", "templates", "documents", "providers"} {
+	docs, _ := filepath.Glob("../../docs/*.md")
+	examples, _ := filepath.Glob("../../examples/*/README.md")
+	require.Contains(t, docs, "../../docs/templates.md")
+	for _, path := range append(docs, examples...) {
+		page, err := os.ReadFile(path)
+		if require.NoError(t, err); !bytes.Contains(page, []byte("```console")) {
+			continue
+		}
+		name := strings.TrimPrefix(path, "../../")
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			page, err := os.ReadFile("../../docs/" + name + ".md")
-			require.NoError(t, err)
 			p, commands := &project{t: t, dir: t.TempDir()}, 0
+			if strings.HasPrefix(name, "examples/") {
+				require.NoError(t, os.CopyFS(p.dir, os.DirFS(filepath.Dir(path))))
+			}
+			if bytes.Contains(page, []byte("POSTGRES_URL")) {
+				p.env = []string{"POSTGRES_URL=" + postgresURL(t)}
+			}
+			if bytes.Contains(page, []byte("mcp-server-filesystem")) {
+				_, programs := npm(t, ".bin")
+				p.env = []string{"PATH=" + programs + ":" + os.Getenv("PATH")}
+			}
 			for _, block := range codeBlock.FindAllStringSubmatch(string(page), -1) {
 				if block[1] == "yaml" {
 					require.Regexp(t, namedFile, block[2])
@@ -45,7 +62,7 @@ func TestTheDocsExamplesRun(t *testing.T) {
 			}
 			assert.Positive(t, commands)
 			rows := templateRow.FindAllStringSubmatch(string(page), -1)
-			assert.Equal(t, name == "templates", len(rows) > 10)
+			assert.Equal(t, name == "docs/templates.md", len(rows) > 10)
 			for _, row := range rows {
 				assert.Equal(t, row[2]+"\n", p.expect(0, "resolve", row[1], "--input", "@input.yaml", "--steps", "@steps.yaml").stdout)
 			}
@@ -55,9 +72,8 @@ func TestTheDocsExamplesRun(t *testing.T) {
 
 func (p *project) shell(line string) string {
 	var stderr bytes.Buffer
-	c := exec.CommandContext(p.t.Context(), "sh", "-c", line)
-	c.Dir, c.Stderr, c.Env = p.dir, &stderr, command(p.t.Context(), p.dir).Env
-	c.Env = append(c.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
+	c := exec.CommandContext(p.t.Context(), "sh", "-c", `PATH="$0:$PATH"; `+line, filepath.Dir(binary))
+	c.Dir, c.Stderr, c.Env = p.dir, &stderr, slices.Concat(command(p.t.Context(), p.dir).Env, p.env)
 	out, err := c.Output()
 	require.NoError(p.t, err, "%s\n%s", line, &stderr)
 	return string(out)

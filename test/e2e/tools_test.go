@@ -118,7 +118,7 @@ func TestRepeatedWriteIsSentOnce(t *testing.T) {
 
 func TestWriteWithUnknownOutcomeWaitsForADecision(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.tool("warm", "read", "", answers(`1`))
+		w.tool("warm", "write", "", answers(`1`)) // leaves a connection to reuse
 		w.tool("broken", "write", "", answersWith(http.StatusInternalServerError, "oops"))
 		w.tool("dropped", "write", "", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		w.tool("slow", "write", `"timeoutMs":1000`, newGate().then(answers(`1`)))

@@ -64,7 +64,7 @@ func cellsOf(data string) (cells []int64) {
 		}
 		if !exactjson.IsObject(value) && !exactjson.IsArray(value) {
 			sum := sha256.Sum256(append(path[:], "="+exactjson.Identity(value)...))
-			cells = append(cells, int64(binary.BigEndian.Uint64(sum[:])>>16)) //nolint:gosec // 48 bits
+			cells = append(cells, int64(binary.BigEndian.Uint64(sum[:])>>16))
 		}
 	}
 	visit([sha256.Size]byte{}, data)

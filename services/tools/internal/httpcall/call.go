@@ -10,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
@@ -22,15 +23,27 @@ type Caller struct{ pooled, once *http.Client }
 
 // NewCaller returns a caller with connection pools of its own.
 func NewCaller(newTransport func() *http.Transport) *Caller {
-	// On a reused connection that breaks, Go silently resends any request that has an
-	// Idempotency-Key. A new connection for each write rules that out, and also spares
-	// it the unknown outcome of an idle connection that the server has just closed.
-	fresh := newTransport()
-	fresh.DisableKeepAlives = true
+	once := atMostOnce{newTransport(), newTransport()}
+	once.recent.IdleConnTimeout, once.fresh.DisableKeepAlives = 250*time.Millisecond, true
 	return &Caller{
 		pooled: &http.Client{Transport: newTransport(), CheckRedirect: followRedirect},
-		once:   &http.Client{Transport: fresh, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		once:   &http.Client{Transport: once, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
+}
+
+// atMostOnce keeps Go from silently resending a request when a reused connection breaks, which
+// it does if the request has an Idempotency-Key and no body, or one that it can rewind. It reuses
+// only a connection that was just in use, since a server may be closing an older one, and that
+// would leave the outcome unknown.
+type atMostOnce struct{ recent, fresh *http.Transport }
+
+func (t atMostOnce) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.ContentLength <= 0 {
+		return t.fresh.RoundTrip(request)
+	}
+	single := *request
+	single.GetBody = nil
+	return t.recent.RoundTrip(&single)
 }
 
 // followRedirect does not let a 301 or 302 turn a POST into a GET, whose 200 would pass for success.

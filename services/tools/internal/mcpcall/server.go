@@ -203,7 +203,7 @@ func (s *Server) request(ctx context.Context, call *action.Call, send func(conte
 			return "", s.Account.Hide(err)
 		}
 		s.forget(current)
-		go current.Close() //nolint:errcheck // it has failed already
+		go current.Close()
 	}
 }
 
