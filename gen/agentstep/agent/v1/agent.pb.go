@@ -47,7 +47,9 @@ type RunAgentRequest struct {
 	// The workspace of the file tools. Default `default`.
 	Workspace string `protobuf:"bytes,7,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// What the step is called in the Run and its events. Default `agent`.
-	Name          string `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
+	// A connection of the service `notify`, to be told whenever the run ends or waits.
+	Callback      string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *RunAgentRequest) GetName() string {
 	return ""
 }
 
+func (x *RunAgentRequest) GetCallback() string {
+	if x != nil {
+		return x.Callback
+	}
+	return ""
+}
+
 // A flow and its input.
 type RunFlowRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -156,7 +165,11 @@ type RunFlowRequest struct {
 	Flow *Flow `protobuf:"bytes,6,opt,name=flow,proto3" json:"flow,omitempty"`
 	// Ids of stored files, by the key of the input to put each at. The request is refused
 	// if one does not exist, or if no step reads it as a file.
-	Files         map[string]string `protobuf:"bytes,7,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files map[string]string `protobuf:"bytes,7,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A connection of the service `notify`, to be told whenever the run ends or waits.
+	Callback string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
+	// What the person said first, for `ask` steps and for agent steps with `thread`.
+	Message       string `protobuf:"bytes,21,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +253,20 @@ func (x *RunFlowRequest) GetFiles() map[string]string {
 	return nil
 }
 
+func (x *RunFlowRequest) GetCallback() string {
+	if x != nil {
+		return x.Callback
+	}
+	return ""
+}
+
+func (x *RunFlowRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // A decision for a waiting run.
 type ResumeRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -250,8 +277,13 @@ type ResumeRunRequest struct {
 	PendingId string `protobuf:"bytes,2,opt,name=pending_id,json=pendingId,proto3" json:"pending_id,omitempty"`
 	// The decision.
 	Decision v1.Decision `protobuf:"varint,3,opt,name=decision,proto3,enum=agentstep.runs.v1.Decision" json:"decision,omitempty"`
-	// With ANSWER, the result of the call.
-	Value         string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	// With ANSWER, the result of the call; or for a question, the person's words or an object of
+	// values by slot. With APPROVE, optionally, edited arguments or another value.
+	Value string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	// Who decides. It must be one of the `approvers`, if there are any.
+	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	// A note to keep with the decision.
+	Comment       string `protobuf:"bytes,6,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -314,6 +346,20 @@ func (x *ResumeRunRequest) GetValue() string {
 	return ""
 }
 
+func (x *ResumeRunRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *ResumeRunRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
 // Definitions to create or replace, each whole, by name.
 type ApplyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -337,8 +383,10 @@ type ApplyRequest struct {
 	// With `validateOnly`: a step that pins a version of a role that is not stored here gets a
 	// warning, not an error. For checking files away from the store that they are meant for.
 	AssumeVersions bool `protobuf:"varint,9,opt,name=assume_versions,json=assumeVersions,proto3" json:"assume_versions,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Also say how the flows could be better.
+	Advise        bool `protobuf:"varint,20,opt,name=advise,proto3" json:"advise,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyRequest) Reset() {
@@ -434,13 +482,22 @@ func (x *ApplyRequest) GetAssumeVersions() bool {
 	return false
 }
 
+func (x *ApplyRequest) GetAdvise() bool {
+	if x != nil {
+		return x.Advise
+	}
+	return false
+}
+
 // The definitions are valid.
 type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What is allowed but probably not meant.
 	Warnings []*v12.Problem `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What changed or, with `validateOnly`, would change. Empty for a repeat.
-	Changes       []*v12.Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []*v12.Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// With `advise`: what to do instead, each with the name that silences it.
+	Advice        []*v12.Problem `protobuf:"bytes,3,rep,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -485,6 +542,13 @@ func (x *ApplyResponse) GetWarnings() []*v12.Problem {
 func (x *ApplyResponse) GetChanges() []*v12.Change {
 	if x != nil {
 		return x.Changes
+	}
+	return nil
+}
+
+func (x *ApplyResponse) GetAdvice() []*v12.Problem {
+	if x != nil {
+		return x.Advice
 	}
 	return nil
 }
@@ -772,11 +836,121 @@ func (x *ListToolsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// A request to a flow's webhook.
+type DeliverWebhookRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flow.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The headers, by their names in lower case.
+	Headers map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The body, exactly as it was signed.
+	Body          []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeliverWebhookRequest) Reset() {
+	*x = DeliverWebhookRequest{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeliverWebhookRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeliverWebhookRequest) ProtoMessage() {}
+
+func (x *DeliverWebhookRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeliverWebhookRequest.ProtoReflect.Descriptor instead.
+func (*DeliverWebhookRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DeliverWebhookRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DeliverWebhookRequest) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *DeliverWebhookRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+// The delivery is stored, or needs no run.
+type DeliverWebhookResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id. Empty if the filter was false.
+	Run           string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeliverWebhookResponse) Reset() {
+	*x = DeliverWebhookResponse{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeliverWebhookResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeliverWebhookResponse) ProtoMessage() {}
+
+func (x *DeliverWebhookResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeliverWebhookResponse.ProtoReflect.Descriptor instead.
+func (*DeliverWebhookResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeliverWebhookResponse) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
 var File_agentstep_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x99\x04\n" +
+	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xb5\x04\n" +
 	"\x0fRunAgentRequest\x129\n" +
 	"\x04step\x18\x01 \x01(\v2\x1d.agentstep.agent.v1.AgentStepB\x06\xbaH\x03\xc8\x01\x01R\x04step\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
@@ -786,14 +960,15 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2/.agentstep.agent.v1.RunAgentRequest.LabelsEntryB\x16\xbaH\x13\x9a\x01\x10\x10@\"\x05r\x03\x18\x80\x01*\x05r\x03\x18\x80\bR\x06labels\x12N\n" +
 	"\x05files\x18\x06 \x03(\v2..agentstep.agent.v1.RunAgentRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x12&\n" +
 	"\tworkspace\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\tworkspace\x12\x1c\n" +
-	"\x04name\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x1a9\n" +
+	"\x04name\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x12\x1a\n" +
+	"\bcallback\x18\x14 \x01(\tR\bcallback\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd2\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x05\n" +
 	"\x0eRunFlowRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12U\n" +
@@ -802,7 +977,9 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\trequestId\x12,\n" +
 	"\x04flow\x18\x06 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x12M\n" +
-	"\x05files\x18\a \x03(\v2-.agentstep.agent.v1.RunFlowRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x1a>\n" +
+	"\x05files\x18\a \x03(\v2-.agentstep.agent.v1.RunFlowRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x12\x1a\n" +
+	"\bcallback\x18\x14 \x01(\tR\bcallback\x12#\n" +
+	"\amessage\x18\x15 \x01(\tB\t\xbaH\x06r\x04(\x80\x80@R\amessage\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -812,13 +989,15 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x01\n" +
 	"\x10ResumeRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12%\n" +
 	"\n" +
 	"pending_id\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\tpendingId\x12D\n" +
 	"\bdecision\x18\x03 \x01(\x0e2\x1b.agentstep.runs.v1.DecisionB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\bdecision\x12\x1a\n" +
-	"\x05value\x18\x04 \x01(\tB\x04\x80\x80\x19\x01R\x05value\"\xdf\a\n" +
+	"\x05value\x18\x04 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x18\n" +
+	"\x02by\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x02by\x12\"\n" +
+	"\acomment\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xa0\x1fR\acomment\"\xf7\a\n" +
 	"\fApplyRequest\x12^\n" +
 	"\tproviders\x18\x01 \x03(\v2/.agentstep.agent.v1.ApplyRequest.ProvidersEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\tproviders\x12U\n" +
 	"\x06models\x18\x02 \x03(\v2,.agentstep.agent.v1.ApplyRequest.ModelsEntryB\x0f\xbaH\f\x9a\x01\t\"\ar\x05\x10\x01\x18\x80\x01R\x06models\x12S\n" +
@@ -828,7 +1007,8 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x06source\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x06source\x12#\n" +
 	"\rvalidate_only\x18\a \x01(\bR\fvalidateOnly\x12A\n" +
 	"\x05roles\x18\b \x03(\v2+.agentstep.agent.v1.ApplyRequest.RolesEntryR\x05roles\x12'\n" +
-	"\x0fassume_versions\x18\t \x01(\bR\x0eassumeVersions\x1aZ\n" +
+	"\x0fassume_versions\x18\t \x01(\bR\x0eassumeVersions\x12\x16\n" +
+	"\x06advise\x18\x14 \x01(\bR\x06advise\x1aZ\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.ProviderR\x05value:\x028\x01\x1a9\n" +
@@ -845,10 +1025,11 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"RolesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.RoleR\x05value:\x028\x01\"\x80\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.RoleR\x05value:\x028\x01\"\xb6\x01\n" +
 	"\rApplyResponse\x128\n" +
 	"\bwarnings\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings\x125\n" +
-	"\achanges\x18\x02 \x03(\v2\x1b.agentstep.common.v1.ChangeR\achanges\"\x8c\x01\n" +
+	"\achanges\x18\x02 \x03(\v2\x1b.agentstep.common.v1.ChangeR\achanges\x124\n" +
+	"\x06advice\x18\x03 \x03(\v2\x1c.agentstep.common.v1.ProblemR\x06advice\"\x8c\x01\n" +
 	"\x18SuggestReferencesRequest\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12\x12\n" +
@@ -881,7 +1062,16 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1a9\n" +
 	"\vErrorsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xe4\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
+	"\x15DeliverWebhookRequest\x12\x1a\n" +
+	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12P\n" +
+	"\aheaders\x18\x02 \x03(\v26.agentstep.agent.v1.DeliverWebhookRequest.HeadersEntryR\aheaders\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"*\n" +
+	"\x16DeliverWebhookResponse\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run2\xcd\b\n" +
 	"\fAgentService\x12b\n" +
 	"\bRunAgent\x12#.agentstep.agent.v1.RunAgentRequest\x1a\x16.agentstep.runs.v1.Run\"\x19\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/agents:run\x12f\n" +
 	"\n" +
@@ -892,7 +1082,8 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\tListTools\x12$.agentstep.agent.v1.ListToolsRequest\x1a%.agentstep.agent.v1.ListToolsResponse\"\x11\x82\xd3\xe4\x93\x02\v\x12\t/v1/tools\x12j\n" +
 	"\tResumeRun\x12$.agentstep.agent.v1.ResumeRunRequest\x1a\x16.agentstep.runs.v1.Run\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/runs/{id}:resume\x12i\n" +
 	"\x05Apply\x12 .agentstep.agent.v1.ApplyRequest\x1a!.agentstep.agent.v1.ApplyResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/config:apply\x12\x8e\x01\n" +
-	"\x11SuggestReferences\x12,.agentstep.agent.v1.SuggestReferencesRequest\x1a&.agentstep.template.v1.SuggestResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/flows/{name}:suggestBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x11SuggestReferences\x12,.agentstep.agent.v1.SuggestReferencesRequest\x1a&.agentstep.template.v1.SuggestResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/flows/{name}:suggest\x12g\n" +
+	"\x0eDeliverWebhook\x12).agentstep.agent.v1.DeliverWebhookRequest\x1a*.agentstep.agent.v1.DeliverWebhookResponseBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_agent_proto_rawDescOnce sync.Once
@@ -906,7 +1097,7 @@ func file_agentstep_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_agent_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_agentstep_agent_v1_agent_proto_goTypes = []any{
 	(*RunAgentRequest)(nil),          // 0: agentstep.agent.v1.RunAgentRequest
 	(*RunFlowRequest)(nil),           // 1: agentstep.agent.v1.RunFlowRequest
@@ -917,80 +1108,87 @@ var file_agentstep_agent_v1_agent_proto_goTypes = []any{
 	(*RunToolRequest)(nil),           // 6: agentstep.agent.v1.RunToolRequest
 	(*ListToolsRequest)(nil),         // 7: agentstep.agent.v1.ListToolsRequest
 	(*ListToolsResponse)(nil),        // 8: agentstep.agent.v1.ListToolsResponse
-	nil,                              // 9: agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	nil,                              // 10: agentstep.agent.v1.RunAgentRequest.FilesEntry
-	nil,                              // 11: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	nil,                              // 12: agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	nil,                              // 13: agentstep.agent.v1.RunFlowRequest.FilesEntry
-	nil,                              // 14: agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	nil,                              // 15: agentstep.agent.v1.ApplyRequest.ModelsEntry
-	nil,                              // 16: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	nil,                              // 17: agentstep.agent.v1.ApplyRequest.ToolsEntry
-	nil,                              // 18: agentstep.agent.v1.ApplyRequest.RolesEntry
-	nil,                              // 19: agentstep.agent.v1.RunToolRequest.ConnectionsEntry
-	nil,                              // 20: agentstep.agent.v1.ListToolsResponse.ToolsEntry
-	nil,                              // 21: agentstep.agent.v1.ListToolsResponse.ErrorsEntry
-	(*AgentStep)(nil),                // 22: agentstep.agent.v1.AgentStep
-	(*Flow)(nil),                     // 23: agentstep.agent.v1.Flow
-	(v1.Decision)(0),                 // 24: agentstep.runs.v1.Decision
-	(*v12.Problem)(nil),              // 25: agentstep.common.v1.Problem
-	(*v12.Change)(nil),               // 26: agentstep.common.v1.Change
-	(*Provider)(nil),                 // 27: agentstep.agent.v1.Provider
-	(*v11.Connection)(nil),           // 28: agentstep.tools.v1.Connection
-	(*v11.Tool)(nil),                 // 29: agentstep.tools.v1.Tool
-	(*Role)(nil),                     // 30: agentstep.agent.v1.Role
-	(*v1.Run)(nil),                   // 31: agentstep.runs.v1.Run
-	(*v13.SuggestResponse)(nil),      // 32: agentstep.template.v1.SuggestResponse
+	(*DeliverWebhookRequest)(nil),    // 9: agentstep.agent.v1.DeliverWebhookRequest
+	(*DeliverWebhookResponse)(nil),   // 10: agentstep.agent.v1.DeliverWebhookResponse
+	nil,                              // 11: agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	nil,                              // 12: agentstep.agent.v1.RunAgentRequest.FilesEntry
+	nil,                              // 13: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	nil,                              // 14: agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	nil,                              // 15: agentstep.agent.v1.RunFlowRequest.FilesEntry
+	nil,                              // 16: agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	nil,                              // 17: agentstep.agent.v1.ApplyRequest.ModelsEntry
+	nil,                              // 18: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	nil,                              // 19: agentstep.agent.v1.ApplyRequest.ToolsEntry
+	nil,                              // 20: agentstep.agent.v1.ApplyRequest.RolesEntry
+	nil,                              // 21: agentstep.agent.v1.RunToolRequest.ConnectionsEntry
+	nil,                              // 22: agentstep.agent.v1.ListToolsResponse.ToolsEntry
+	nil,                              // 23: agentstep.agent.v1.ListToolsResponse.ErrorsEntry
+	nil,                              // 24: agentstep.agent.v1.DeliverWebhookRequest.HeadersEntry
+	(*AgentStep)(nil),                // 25: agentstep.agent.v1.AgentStep
+	(*Flow)(nil),                     // 26: agentstep.agent.v1.Flow
+	(v1.Decision)(0),                 // 27: agentstep.runs.v1.Decision
+	(*v12.Problem)(nil),              // 28: agentstep.common.v1.Problem
+	(*v12.Change)(nil),               // 29: agentstep.common.v1.Change
+	(*Provider)(nil),                 // 30: agentstep.agent.v1.Provider
+	(*v11.Connection)(nil),           // 31: agentstep.tools.v1.Connection
+	(*v11.Tool)(nil),                 // 32: agentstep.tools.v1.Tool
+	(*Role)(nil),                     // 33: agentstep.agent.v1.Role
+	(*v1.Run)(nil),                   // 34: agentstep.runs.v1.Run
+	(*v13.SuggestResponse)(nil),      // 35: agentstep.template.v1.SuggestResponse
 }
 var file_agentstep_agent_v1_agent_proto_depIdxs = []int32{
-	22, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
-	9,  // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	10, // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
-	11, // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	12, // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	23, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
-	13, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
-	24, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
-	14, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	15, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
-	16, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	17, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
-	23, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
-	18, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
-	25, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
-	26, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
-	23, // 16: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
-	19, // 17: agentstep.agent.v1.RunToolRequest.connections:type_name -> agentstep.agent.v1.RunToolRequest.ConnectionsEntry
-	20, // 18: agentstep.agent.v1.ListToolsResponse.tools:type_name -> agentstep.agent.v1.ListToolsResponse.ToolsEntry
-	21, // 19: agentstep.agent.v1.ListToolsResponse.errors:type_name -> agentstep.agent.v1.ListToolsResponse.ErrorsEntry
-	27, // 20: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	28, // 21: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	29, // 22: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	30, // 23: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
-	29, // 24: agentstep.agent.v1.ListToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	0,  // 25: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
-	0,  // 26: agentstep.agent.v1.AgentService.StartAgent:input_type -> agentstep.agent.v1.RunAgentRequest
-	1,  // 27: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
-	1,  // 28: agentstep.agent.v1.AgentService.StartFlow:input_type -> agentstep.agent.v1.RunFlowRequest
-	6,  // 29: agentstep.agent.v1.AgentService.RunTool:input_type -> agentstep.agent.v1.RunToolRequest
-	7,  // 30: agentstep.agent.v1.AgentService.ListTools:input_type -> agentstep.agent.v1.ListToolsRequest
-	2,  // 31: agentstep.agent.v1.AgentService.ResumeRun:input_type -> agentstep.agent.v1.ResumeRunRequest
-	3,  // 32: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
-	5,  // 33: agentstep.agent.v1.AgentService.SuggestReferences:input_type -> agentstep.agent.v1.SuggestReferencesRequest
-	31, // 34: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
-	31, // 35: agentstep.agent.v1.AgentService.StartAgent:output_type -> agentstep.runs.v1.Run
-	31, // 36: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
-	31, // 37: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
-	31, // 38: agentstep.agent.v1.AgentService.RunTool:output_type -> agentstep.runs.v1.Run
-	8,  // 39: agentstep.agent.v1.AgentService.ListTools:output_type -> agentstep.agent.v1.ListToolsResponse
-	31, // 40: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
-	4,  // 41: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
-	32, // 42: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
-	34, // [34:43] is the sub-list for method output_type
-	25, // [25:34] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	25, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
+	11, // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	12, // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
+	13, // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	14, // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	26, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
+	15, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
+	27, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
+	16, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	17, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
+	18, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	19, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
+	26, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
+	20, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
+	28, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
+	29, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
+	28, // 16: agentstep.agent.v1.ApplyResponse.advice:type_name -> agentstep.common.v1.Problem
+	26, // 17: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
+	21, // 18: agentstep.agent.v1.RunToolRequest.connections:type_name -> agentstep.agent.v1.RunToolRequest.ConnectionsEntry
+	22, // 19: agentstep.agent.v1.ListToolsResponse.tools:type_name -> agentstep.agent.v1.ListToolsResponse.ToolsEntry
+	23, // 20: agentstep.agent.v1.ListToolsResponse.errors:type_name -> agentstep.agent.v1.ListToolsResponse.ErrorsEntry
+	24, // 21: agentstep.agent.v1.DeliverWebhookRequest.headers:type_name -> agentstep.agent.v1.DeliverWebhookRequest.HeadersEntry
+	30, // 22: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	31, // 23: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	32, // 24: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	33, // 25: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
+	32, // 26: agentstep.agent.v1.ListToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	0,  // 27: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
+	0,  // 28: agentstep.agent.v1.AgentService.StartAgent:input_type -> agentstep.agent.v1.RunAgentRequest
+	1,  // 29: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
+	1,  // 30: agentstep.agent.v1.AgentService.StartFlow:input_type -> agentstep.agent.v1.RunFlowRequest
+	6,  // 31: agentstep.agent.v1.AgentService.RunTool:input_type -> agentstep.agent.v1.RunToolRequest
+	7,  // 32: agentstep.agent.v1.AgentService.ListTools:input_type -> agentstep.agent.v1.ListToolsRequest
+	2,  // 33: agentstep.agent.v1.AgentService.ResumeRun:input_type -> agentstep.agent.v1.ResumeRunRequest
+	3,  // 34: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
+	5,  // 35: agentstep.agent.v1.AgentService.SuggestReferences:input_type -> agentstep.agent.v1.SuggestReferencesRequest
+	9,  // 36: agentstep.agent.v1.AgentService.DeliverWebhook:input_type -> agentstep.agent.v1.DeliverWebhookRequest
+	34, // 37: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
+	34, // 38: agentstep.agent.v1.AgentService.StartAgent:output_type -> agentstep.runs.v1.Run
+	34, // 39: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
+	34, // 40: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
+	34, // 41: agentstep.agent.v1.AgentService.RunTool:output_type -> agentstep.runs.v1.Run
+	8,  // 42: agentstep.agent.v1.AgentService.ListTools:output_type -> agentstep.agent.v1.ListToolsResponse
+	34, // 43: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
+	4,  // 44: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
+	35, // 45: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
+	10, // 46: agentstep.agent.v1.AgentService.DeliverWebhook:output_type -> agentstep.agent.v1.DeliverWebhookResponse
+	37, // [37:47] is the sub-list for method output_type
+	27, // [27:37] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_agent_proto_init() }
@@ -1006,7 +1204,7 @@ func file_agentstep_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_agent_proto_rawDesc), len(file_agentstep_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,6 +30,7 @@ const (
 	AgentService_ResumeRun_FullMethodName         = "/agentstep.agent.v1.AgentService/ResumeRun"
 	AgentService_Apply_FullMethodName             = "/agentstep.agent.v1.AgentService/Apply"
 	AgentService_SuggestReferences_FullMethodName = "/agentstep.agent.v1.AgentService/SuggestReferences"
+	AgentService_DeliverWebhook_FullMethodName    = "/agentstep.agent.v1.AgentService/DeliverWebhook"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -61,6 +62,9 @@ type AgentServiceClient interface {
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// Completes a reference in a flow, from its schemas and its latest run.
 	SuggestReferences(ctx context.Context, in *SuggestReferencesRequest, opts ...grpc.CallOption) (*v11.SuggestResponse, error)
+	// Starts a flow for a signed request to its webhook, unless that is filtered out or a repeat.
+	// Over REST this is `POST /v1/flows/{name}/webhook`, with the sender's own headers and body.
+	DeliverWebhook(ctx context.Context, in *DeliverWebhookRequest, opts ...grpc.CallOption) (*DeliverWebhookResponse, error)
 }
 
 type agentServiceClient struct {
@@ -161,6 +165,16 @@ func (c *agentServiceClient) SuggestReferences(ctx context.Context, in *SuggestR
 	return out, nil
 }
 
+func (c *agentServiceClient) DeliverWebhook(ctx context.Context, in *DeliverWebhookRequest, opts ...grpc.CallOption) (*DeliverWebhookResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeliverWebhookResponse)
+	err := c.cc.Invoke(ctx, AgentService_DeliverWebhook_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -190,6 +204,9 @@ type AgentServiceServer interface {
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// Completes a reference in a flow, from its schemas and its latest run.
 	SuggestReferences(context.Context, *SuggestReferencesRequest) (*v11.SuggestResponse, error)
+	// Starts a flow for a signed request to its webhook, unless that is filtered out or a repeat.
+	// Over REST this is `POST /v1/flows/{name}/webhook`, with the sender's own headers and body.
+	DeliverWebhook(context.Context, *DeliverWebhookRequest) (*DeliverWebhookResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -226,6 +243,9 @@ func (UnimplementedAgentServiceServer) Apply(context.Context, *ApplyRequest) (*A
 }
 func (UnimplementedAgentServiceServer) SuggestReferences(context.Context, *SuggestReferencesRequest) (*v11.SuggestResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SuggestReferences not implemented")
+}
+func (UnimplementedAgentServiceServer) DeliverWebhook(context.Context, *DeliverWebhookRequest) (*DeliverWebhookResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeliverWebhook not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -410,6 +430,24 @@ func _AgentService_SuggestReferences_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_DeliverWebhook_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeliverWebhookRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).DeliverWebhook(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_DeliverWebhook_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).DeliverWebhook(ctx, req.(*DeliverWebhookRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -452,6 +490,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SuggestReferences",
 			Handler:    _AgentService_SuggestReferences_Handler,
+		},
+		{
+			MethodName: "DeliverWebhook",
+			Handler:    _AgentService_DeliverWebhook_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

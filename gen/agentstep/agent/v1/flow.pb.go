@@ -8,8 +8,9 @@ package agentv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	_ "github.com/agentstep/agentstep/gen/agentstep/common/v1"
-	v1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	v1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	v11 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	v12 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -155,7 +156,15 @@ type Flow struct {
 	// Agents that this flow's tools delegate to, by name.
 	Agents map[string]*AgentStep `protobuf:"bytes,10,rep,name=agents,proto3" json:"agents,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The workspace of the file tools; a template. It outlives the run. Default: the flow's name.
-	Workspace     string `protobuf:"bytes,11,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Workspace string `protobuf:"bytes,11,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// The flow to start if the run fails and no step has a handler for it.
+	OnError *Handler `protobuf:"bytes,12,opt,name=on_error,json=onError,proto3" json:"on_error,omitempty"`
+	// The same, and first, for CONFIDENCE_NOT_MET.
+	OnLowConfidence *Handler `protobuf:"bytes,13,opt,name=on_low_confidence,json=onLowConfidence,proto3" json:"on_low_confidence,omitempty"`
+	// Advice of `agentstep check` to silence here, by name.
+	Ignore []string `protobuf:"bytes,14,rep,name=ignore,proto3" json:"ignore,omitempty"`
+	// What starts it, besides the API.
+	Triggers      *Triggers `protobuf:"bytes,15,opt,name=triggers,proto3" json:"triggers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +276,34 @@ func (x *Flow) GetWorkspace() string {
 	return ""
 }
 
+func (x *Flow) GetOnError() *Handler {
+	if x != nil {
+		return x.OnError
+	}
+	return nil
+}
+
+func (x *Flow) GetOnLowConfidence() *Handler {
+	if x != nil {
+		return x.OnLowConfidence
+	}
+	return nil
+}
+
+func (x *Flow) GetIgnore() []string {
+	if x != nil {
+		return x.Ignore
+	}
+	return nil
+}
+
+func (x *Flow) GetTriggers() *Triggers {
+	if x != nil {
+		return x.Triggers
+	}
+	return nil
+}
+
 // A tool that a flow makes for itself. Each of its fields is pinned by the author or filled
 // by the model.
 type FlowTool struct {
@@ -294,7 +331,9 @@ type FlowTool struct {
 	// A JSONPath (RFC 9535) that picks a part of the result.
 	OutputFilter string `protobuf:"bytes,9,opt,name=output_filter,json=outputFilter,proto3" json:"output_filter,omitempty"`
 	// Do the work again when the model repeats a write with the same arguments in one step.
-	Repeatable    bool `protobuf:"varint,10,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	Repeatable bool `protobuf:"varint,10,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	// A person must confirm each call. An action's own approval holds in any case.
+	Approval      *v1.Approval `protobuf:"bytes,11,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +451,13 @@ func (x *FlowTool) GetRepeatable() bool {
 	return false
 }
 
+func (x *FlowTool) GetApproval() *v1.Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
 type isFlowTool_Target interface {
 	isFlowTool_Target()
 }
@@ -448,7 +494,26 @@ type Step struct {
 	//
 	//	*Step_Agent
 	//	*Step_Tool
-	Kind          isStep_Kind `protobuf_oneof:"kind"`
+	//	*Step_Transform
+	//	*Step_Script
+	//	*Step_Switch
+	//	*Step_For
+	//	*Step_Parallel
+	//	*Step_Try
+	//	*Step_Return
+	//	*Step_Raise
+	//	*Step_Wait
+	//	*Step_Flow
+	//	*Step_Approval
+	//	*Step_Ask
+	//	*Step_Notify
+	Kind isStep_Kind `protobuf_oneof:"kind"`
+	// The flow to start if the run fails in this step.
+	OnError *Handler `protobuf:"bytes,30,opt,name=on_error,json=onError,proto3" json:"on_error,omitempty"`
+	// The same, and first, for CONFIDENCE_NOT_MET.
+	OnLowConfidence *Handler `protobuf:"bytes,31,opt,name=on_low_confidence,json=onLowConfidence,proto3" json:"on_low_confidence,omitempty"`
+	// Advice of `agentstep check` to silence here, by name.
+	Ignore        []string `protobuf:"bytes,32,rep,name=ignore,proto3" json:"ignore,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +580,144 @@ func (x *Step) GetTool() *ToolStep {
 	return nil
 }
 
+func (x *Step) GetTransform() *TransformStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Transform); ok {
+			return x.Transform
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetScript() *ScriptStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Script); ok {
+			return x.Script
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetSwitch() *SwitchStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Switch); ok {
+			return x.Switch
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetFor() *ForStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_For); ok {
+			return x.For
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetParallel() *ParallelStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Parallel); ok {
+			return x.Parallel
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetTry() *TryStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Try); ok {
+			return x.Try
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetReturn() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Return); ok {
+			return x.Return
+		}
+	}
+	return ""
+}
+
+func (x *Step) GetRaise() *RaiseStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Raise); ok {
+			return x.Raise
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetWait() *WaitStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Wait); ok {
+			return x.Wait
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetFlow() *FlowStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Flow); ok {
+			return x.Flow
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetApproval() *ApprovalStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Approval); ok {
+			return x.Approval
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetAsk() *AskStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Ask); ok {
+			return x.Ask
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetNotify() *NotifyStep {
+	if x != nil {
+		if x, ok := x.Kind.(*Step_Notify); ok {
+			return x.Notify
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetOnError() *Handler {
+	if x != nil {
+		return x.OnError
+	}
+	return nil
+}
+
+func (x *Step) GetOnLowConfidence() *Handler {
+	if x != nil {
+		return x.OnLowConfidence
+	}
+	return nil
+}
+
+func (x *Step) GetIgnore() []string {
+	if x != nil {
+		return x.Ignore
+	}
+	return nil
+}
+
 type isStep_Kind interface {
 	isStep_Kind()
 }
@@ -529,9 +732,100 @@ type Step_Tool struct {
 	Tool *ToolStep `protobuf:"bytes,3,opt,name=tool,proto3,oneof"`
 }
 
+type Step_Transform struct {
+	// Reshape data.
+	Transform *TransformStep `protobuf:"bytes,4,opt,name=transform,proto3,oneof"`
+}
+
+type Step_Script struct {
+	// Run code.
+	Script *ScriptStep `protobuf:"bytes,5,opt,name=script,proto3,oneof"`
+}
+
+type Step_Switch struct {
+	// Take one of several ways.
+	Switch *SwitchStep `protobuf:"bytes,6,opt,name=switch,proto3,oneof"`
+}
+
+type Step_For struct {
+	// Repeat steps for each item of a list.
+	For *ForStep `protobuf:"bytes,7,opt,name=for,proto3,oneof"`
+}
+
+type Step_Parallel struct {
+	// Take several ways at once.
+	Parallel *ParallelStep `protobuf:"bytes,8,opt,name=parallel,proto3,oneof"`
+}
+
+type Step_Try struct {
+	// Catch a failure.
+	Try *TryStep `protobuf:"bytes,9,opt,name=try,proto3,oneof"`
+}
+
+type Step_Return struct {
+	// End the run with this output, with references in its strings.
+	Return string `protobuf:"bytes,10,opt,name=return,proto3,oneof"`
+}
+
+type Step_Raise struct {
+	// Fail with RAISED.
+	Raise *RaiseStep `protobuf:"bytes,11,opt,name=raise,proto3,oneof"`
+}
+
+type Step_Wait struct {
+	// Let time pass.
+	Wait *WaitStep `protobuf:"bytes,12,opt,name=wait,proto3,oneof"`
+}
+
+type Step_Flow struct {
+	// Run a stored flow as a child run.
+	Flow *FlowStep `protobuf:"bytes,13,opt,name=flow,proto3,oneof"`
+}
+
+type Step_Approval struct {
+	// Wait for a person's yes.
+	Approval *ApprovalStep `protobuf:"bytes,14,opt,name=approval,proto3,oneof"`
+}
+
+type Step_Ask struct {
+	// Collect values from a person.
+	Ask *AskStep `protobuf:"bytes,15,opt,name=ask,proto3,oneof"`
+}
+
+type Step_Notify struct {
+	// Send a message.
+	Notify *NotifyStep `protobuf:"bytes,16,opt,name=notify,proto3,oneof"`
+}
+
 func (*Step_Agent) isStep_Kind() {}
 
 func (*Step_Tool) isStep_Kind() {}
+
+func (*Step_Transform) isStep_Kind() {}
+
+func (*Step_Script) isStep_Kind() {}
+
+func (*Step_Switch) isStep_Kind() {}
+
+func (*Step_For) isStep_Kind() {}
+
+func (*Step_Parallel) isStep_Kind() {}
+
+func (*Step_Try) isStep_Kind() {}
+
+func (*Step_Return) isStep_Kind() {}
+
+func (*Step_Raise) isStep_Kind() {}
+
+func (*Step_Wait) isStep_Kind() {}
+
+func (*Step_Flow) isStep_Kind() {}
+
+func (*Step_Approval) isStep_Kind() {}
+
+func (*Step_Ask) isStep_Kind() {}
+
+func (*Step_Notify) isStep_Kind() {}
 
 // A task for a model, with the tools that it may call and the shape of its answer.
 // Its output is an AgentOutput.
@@ -580,7 +874,9 @@ type AgentStep struct {
 	// Caps what this step may spend on models.
 	Budget *Budget `protobuf:"bytes,19,opt,name=budget,proto3" json:"budget,omitempty"`
 	// Also offer read_file, write_file and list_files, over the flow's workspace.
-	AccessMemory  bool `protobuf:"varint,20,opt,name=access_memory,json=accessMemory,proto3" json:"access_memory,omitempty"`
+	AccessMemory bool `protobuf:"varint,20,opt,name=access_memory,json=accessMemory,proto3" json:"access_memory,omitempty"`
+	// Give the model the run's conversation so far, and add its answer to that.
+	Thread        bool `protobuf:"varint,21,opt,name=thread,proto3" json:"thread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -751,6 +1047,13 @@ func (x *AgentStep) GetBudget() *Budget {
 func (x *AgentStep) GetAccessMemory() bool {
 	if x != nil {
 		return x.AccessMemory
+	}
+	return false
+}
+
+func (x *AgentStep) GetThread() bool {
+	if x != nil {
+		return x.Thread
 	}
 	return false
 }
@@ -1147,7 +1450,12 @@ type ToolStep struct {
 	// The arguments, with references in their strings, or one reference to an object.
 	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
 	// As in an agent step.
-	Connections   map[string]string `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Connections map[string]string `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A person must confirm the call.
+	Approval *v1.Approval `protobuf:"bytes,4,opt,name=approval,proto3" json:"approval,omitempty"`
+	// How often to try again after a fault that may pass. A write is tried again only if it
+	// certainly changed nothing. Default 2.
+	Retries       *int32 `protobuf:"varint,5,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1203,6 +1511,20 @@ func (x *ToolStep) GetConnections() map[string]string {
 	return nil
 }
 
+func (x *ToolStep) GetApproval() *v1.Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+func (x *ToolStep) GetRetries() int32 {
+	if x != nil && x.Retries != nil {
+		return *x.Retries
+	}
+	return 0
+}
+
 // The output of an agent step. It appears, as JSON, in a Run's `output` and `steps`.
 type AgentOutput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1217,9 +1539,9 @@ type AgentOutput struct {
 	// Each tool call that got a result, failed ones included, in call order.
 	ToolsCalled []*ToolUse `protobuf:"bytes,5,rep,name=tools_called,json=toolsCalled,proto3" json:"tools_called,omitempty"`
 	// Tokens over all rounds.
-	Usage *v1.Usage `protobuf:"bytes,6,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *v11.Usage `protobuf:"bytes,6,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The cost of all rounds.
-	Cost *v1.Cost `protobuf:"bytes,7,opt,name=cost,proto3" json:"cost,omitempty"`
+	Cost *v11.Cost `protobuf:"bytes,7,opt,name=cost,proto3" json:"cost,omitempty"`
 	// Time from the step's start to its end.
 	LatencyMs int32 `protobuf:"varint,8,opt,name=latency_ms,json=latencyMs,proto3" json:"latency_ms,omitempty"`
 	// The model that answered.
@@ -1301,14 +1623,14 @@ func (x *AgentOutput) GetToolsCalled() []*ToolUse {
 	return nil
 }
 
-func (x *AgentOutput) GetUsage() *v1.Usage {
+func (x *AgentOutput) GetUsage() *v11.Usage {
 	if x != nil {
 		return x.Usage
 	}
 	return nil
 }
 
-func (x *AgentOutput) GetCost() *v1.Cost {
+func (x *AgentOutput) GetCost() *v11.Cost {
 	if x != nil {
 		return x.Cost
 	}
@@ -1421,11 +1743,741 @@ func (x *ToolUse) GetError() string {
 	return ""
 }
 
+// A stored flow that a failure starts, as a run of its own. The failed run stays failed, and
+// a handler's own failure starts no other.
+type Handler struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flow: `name`, or `name@3`. Its input is `{run, flow, step, error, lastStep, lastOutput, input}`.
+	Flow          string `protobuf:"bytes,1,opt,name=flow,proto3" json:"flow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handler) Reset() {
+	*x = Handler{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handler) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handler) ProtoMessage() {}
+
+func (x *Handler) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handler.ProtoReflect.Descriptor instead.
+func (*Handler) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Handler) GetFlow() string {
+	if x != nil {
+		return x.Flow
+	}
+	return ""
+}
+
+// Reshapes data, with no model.
+type TransformStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A value in which every string is an expression, and a key such as `MAP()` an operator.
+	Mapper        string `protobuf:"bytes,1,opt,name=mapper,proto3" json:"mapper,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransformStep) Reset() {
+	*x = TransformStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransformStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransformStep) ProtoMessage() {}
+
+func (x *TransformStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransformStep.ProtoReflect.Descriptor instead.
+func (*TransformStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TransformStep) GetMapper() string {
+	if x != nil {
+		return x.Mapper
+	}
+	return ""
+}
+
+// Runs code that has `input` and `steps`, and no network, files or environment.
+type ScriptStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its language.
+	Language v12.Language `protobuf:"varint,1,opt,name=language,proto3,enum=agentstep.tools.v1.Language" json:"language,omitempty"`
+	// Its text, which is not a template.
+	Code string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	// Further variables, with references in their strings.
+	Args string `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
+	// How long it may run. Default 5,000.
+	TimeoutMs     *int32 `protobuf:"varint,4,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScriptStep) Reset() {
+	*x = ScriptStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScriptStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScriptStep) ProtoMessage() {}
+
+func (x *ScriptStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScriptStep.ProtoReflect.Descriptor instead.
+func (*ScriptStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ScriptStep) GetLanguage() v12.Language {
+	if x != nil {
+		return x.Language
+	}
+	return v12.Language(0)
+}
+
+func (x *ScriptStep) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *ScriptStep) GetArgs() string {
+	if x != nil {
+		return x.Args
+	}
+	return ""
+}
+
+func (x *ScriptStep) GetTimeoutMs() int32 {
+	if x != nil && x.TimeoutMs != nil {
+		return *x.TimeoutMs
+	}
+	return 0
+}
+
+// Runs the steps of the first case that holds. Its output is the last of theirs, or null.
+type SwitchStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cases, in order.
+	Cases []*Case `protobuf:"bytes,1,rep,name=cases,proto3" json:"cases,omitempty"`
+	// The steps if none holds.
+	Default       []*Step `protobuf:"bytes,2,rep,name=default,proto3" json:"default,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwitchStep) Reset() {
+	*x = SwitchStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwitchStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwitchStep) ProtoMessage() {}
+
+func (x *SwitchStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwitchStep.ProtoReflect.Descriptor instead.
+func (*SwitchStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SwitchStep) GetCases() []*Case {
+	if x != nil {
+		return x.Cases
+	}
+	return nil
+}
+
+func (x *SwitchStep) GetDefault() []*Step {
+	if x != nil {
+		return x.Default
+	}
+	return nil
+}
+
+// One way of a switch.
+type Case struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An expression.
+	When string `protobuf:"bytes,1,opt,name=when,proto3" json:"when,omitempty"`
+	// The steps.
+	Steps         []*Step `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Case) Reset() {
+	*x = Case{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Case) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Case) ProtoMessage() {}
+
+func (x *Case) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Case.ProtoReflect.Descriptor instead.
+func (*Case) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Case) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
+func (x *Case) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// Runs its steps for each item. Its output is a list in the items' order, with an object for
+// each that has those steps' outputs by name.
+type ForStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the item. Default `item`.
+	Each string `protobuf:"bytes,1,opt,name=each,proto3" json:"each,omitempty"`
+	// A name for its position, from 0.
+	Index string `protobuf:"bytes,2,opt,name=index,proto3" json:"index,omitempty"`
+	// An expression or a mapper that gives the list, of at most 100,000 items.
+	In string `protobuf:"bytes,3,opt,name=in,proto3" json:"in,omitempty"`
+	// How many items may be under way at once. Default 1.
+	Concurrency *int32 `protobuf:"varint,4,opt,name=concurrency,proto3,oneof" json:"concurrency,omitempty"`
+	// The steps.
+	Steps         []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForStep) Reset() {
+	*x = ForStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForStep) ProtoMessage() {}
+
+func (x *ForStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForStep.ProtoReflect.Descriptor instead.
+func (*ForStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ForStep) GetEach() string {
+	if x != nil {
+		return x.Each
+	}
+	return ""
+}
+
+func (x *ForStep) GetIndex() string {
+	if x != nil {
+		return x.Index
+	}
+	return ""
+}
+
+func (x *ForStep) GetIn() string {
+	if x != nil {
+		return x.In
+	}
+	return ""
+}
+
+func (x *ForStep) GetConcurrency() int32 {
+	if x != nil && x.Concurrency != nil {
+		return *x.Concurrency
+	}
+	return 0
+}
+
+func (x *ForStep) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// Runs its branches at once. Its output has their steps' outputs by name.
+type ParallelStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The branches, which cannot read each other.
+	Branches      []*Branch `protobuf:"bytes,1,rep,name=branches,proto3" json:"branches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParallelStep) Reset() {
+	*x = ParallelStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParallelStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParallelStep) ProtoMessage() {}
+
+func (x *ParallelStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParallelStep.ProtoReflect.Descriptor instead.
+func (*ParallelStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ParallelStep) GetBranches() []*Branch {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+// One way of a parallel step.
+type Branch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The steps.
+	Steps         []*Step `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Branch) Reset() {
+	*x = Branch{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Branch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Branch) ProtoMessage() {}
+
+func (x *Branch) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Branch.ProtoReflect.Descriptor instead.
+func (*Branch) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Branch) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// Runs its steps, and others if one of those fails. Its output is that of the last to run.
+type TryStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The steps.
+	Steps []*Step `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The steps after a failure. With none, the output is null.
+	Catch []*Step `protobuf:"bytes,2,rep,name=catch,proto3" json:"catch,omitempty"`
+	// The reasons, codes and HTTP statuses to catch, such as `REJECTED`, `404` or `5xx`. Default: all.
+	On []string `protobuf:"bytes,3,rep,name=on,proto3" json:"on,omitempty"`
+	// The name under which they read the failure's `reason`, `message`, `step` and `code`. Default `error`.
+	As            string `protobuf:"bytes,4,opt,name=as,proto3" json:"as,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TryStep) Reset() {
+	*x = TryStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TryStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TryStep) ProtoMessage() {}
+
+func (x *TryStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TryStep.ProtoReflect.Descriptor instead.
+func (*TryStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *TryStep) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *TryStep) GetCatch() []*Step {
+	if x != nil {
+		return x.Catch
+	}
+	return nil
+}
+
+func (x *TryStep) GetOn() []string {
+	if x != nil {
+		return x.On
+	}
+	return nil
+}
+
+func (x *TryStep) GetAs() string {
+	if x != nil {
+		return x.As
+	}
+	return ""
+}
+
+// Fails on purpose.
+type RaiseStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why; a template.
+	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// A word for a `try` or a caller to tell it by.
+	Code          string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseStep) Reset() {
+	*x = RaiseStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseStep) ProtoMessage() {}
+
+func (x *RaiseStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseStep.ProtoReflect.Descriptor instead.
+func (*RaiseStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RaiseStep) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *RaiseStep) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+// Lets time pass. Its output is the time at which it ended.
+type WaitStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long.
+	//
+	// Types that are valid to be assigned to Time:
+	//
+	//	*WaitStep_Duration
+	//	*WaitStep_Until
+	Time          isWaitStep_Time `protobuf_oneof:"time"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitStep) Reset() {
+	*x = WaitStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitStep) ProtoMessage() {}
+
+func (x *WaitStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitStep.ProtoReflect.Descriptor instead.
+func (*WaitStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *WaitStep) GetTime() isWaitStep_Time {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *WaitStep) GetDuration() string {
+	if x != nil {
+		if x, ok := x.Time.(*WaitStep_Duration); ok {
+			return x.Duration
+		}
+	}
+	return ""
+}
+
+func (x *WaitStep) GetUntil() string {
+	if x != nil {
+		if x, ok := x.Time.(*WaitStep_Until); ok {
+			return x.Until
+		}
+	}
+	return ""
+}
+
+type isWaitStep_Time interface {
+	isWaitStep_Time()
+}
+
+type WaitStep_Duration struct {
+	// Such as `90s`, `2h30m` or `3d`; a template.
+	Duration string `protobuf:"bytes,1,opt,name=duration,proto3,oneof"`
+}
+
+type WaitStep_Until struct {
+	// A time in RFC 3339, or in seconds since 1970; a template.
+	Until string `protobuf:"bytes,2,opt,name=until,proto3,oneof"`
+}
+
+func (*WaitStep_Duration) isWaitStep_Time() {}
+
+func (*WaitStep_Until) isWaitStep_Time() {}
+
+// Runs a stored flow as a child run. Its output is that run's, and so is its failure.
+type FlowStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flow: `name`, or `name@3`.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its input, with references in its strings. Default `{}`.
+	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
+	// As in an agent step.
+	Connections   map[string]string `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlowStep) Reset() {
+	*x = FlowStep{}
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlowStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlowStep) ProtoMessage() {}
+
+func (x *FlowStep) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_flow_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlowStep.ProtoReflect.Descriptor instead.
+func (*FlowStep) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_flow_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *FlowStep) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *FlowStep) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *FlowStep) GetConnections() map[string]string {
+	if x != nil {
+		return x.Connections
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_flow_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x05\n" +
+	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a%agentstep/agent/v1/conversation.proto\x1a agentstep/agent/v1/trigger.proto\x1a\"agentstep/common/v1/approval.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a agentstep/tools/v1/scripts.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
 	"\x04Flow\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12'\n" +
@@ -1439,14 +2491,18 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x05tools\x18\t \x03(\v2#.agentstep.agent.v1.Flow.ToolsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\xe8\a\"\ar\x05\x10\x01\x18\x80\x01R\x05tools\x12P\n" +
 	"\x06agents\x18\n" +
 	" \x03(\v2$.agentstep.agent.v1.Flow.AgentsEntryB\x12\xbaH\x0f\x9a\x01\f\x10\xe8\a\"\ar\x05\x10\x01\x18\x80\x01R\x06agents\x12\x1c\n" +
-	"\tworkspace\x18\v \x01(\tR\tworkspace\x1aV\n" +
+	"\tworkspace\x18\v \x01(\tR\tworkspace\x126\n" +
+	"\bon_error\x18\f \x01(\v2\x1b.agentstep.agent.v1.HandlerR\aonError\x12G\n" +
+	"\x11on_low_confidence\x18\r \x01(\v2\x1b.agentstep.agent.v1.HandlerR\x0fonLowConfidence\x12\x16\n" +
+	"\x06ignore\x18\x0e \x03(\tR\x06ignore\x128\n" +
+	"\btriggers\x18\x0f \x01(\v2\x1c.agentstep.agent.v1.TriggersR\btriggers\x1aV\n" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.FlowToolR\x05value:\x028\x01\x1aX\n" +
 	"\vAgentsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
-	"\x05value\x18\x02 \x01(\v2\x1d.agentstep.agent.v1.AgentStepR\x05value:\x028\x01\"\xb0\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.agentstep.agent.v1.AgentStepR\x05value:\x028\x01\"\xeb\x03\n" +
 	"\bFlowTool\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12$\n" +
 	"\n" +
@@ -1462,16 +2518,34 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\n" +
 	"repeatable\x18\n" +
 	" \x01(\bR\n" +
-	"repeatable\x1a9\n" +
+	"repeatable\x129\n" +
+	"\bapproval\x18\v \x01(\v2\x1d.agentstep.common.v1.ApprovalR\bapproval\x1a9\n" +
 	"\vPassAsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\x06target\x12\x05\xbaH\x02\b\x01\"\xa1\x01\n" +
+	"\x06target\x12\x05\xbaH\x02\b\x01\"\xfd\a\n" +
 	"\x04Step\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x125\n" +
 	"\x05agent\x18\x02 \x01(\v2\x1d.agentstep.agent.v1.AgentStepH\x00R\x05agent\x122\n" +
-	"\x04tool\x18\x03 \x01(\v2\x1c.agentstep.agent.v1.ToolStepH\x00R\x04toolB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xe4\n" +
+	"\x04tool\x18\x03 \x01(\v2\x1c.agentstep.agent.v1.ToolStepH\x00R\x04tool\x12A\n" +
+	"\ttransform\x18\x04 \x01(\v2!.agentstep.agent.v1.TransformStepH\x00R\ttransform\x128\n" +
+	"\x06script\x18\x05 \x01(\v2\x1e.agentstep.agent.v1.ScriptStepH\x00R\x06script\x128\n" +
+	"\x06switch\x18\x06 \x01(\v2\x1e.agentstep.agent.v1.SwitchStepH\x00R\x06switch\x12/\n" +
+	"\x03for\x18\a \x01(\v2\x1b.agentstep.agent.v1.ForStepH\x00R\x03for\x12>\n" +
+	"\bparallel\x18\b \x01(\v2 .agentstep.agent.v1.ParallelStepH\x00R\bparallel\x12/\n" +
+	"\x03try\x18\t \x01(\v2\x1b.agentstep.agent.v1.TryStepH\x00R\x03try\x12\x1e\n" +
+	"\x06return\x18\n" +
+	" \x01(\tB\x04\x80\x80\x19\x01H\x00R\x06return\x125\n" +
+	"\x05raise\x18\v \x01(\v2\x1d.agentstep.agent.v1.RaiseStepH\x00R\x05raise\x122\n" +
+	"\x04wait\x18\f \x01(\v2\x1c.agentstep.agent.v1.WaitStepH\x00R\x04wait\x122\n" +
+	"\x04flow\x18\r \x01(\v2\x1c.agentstep.agent.v1.FlowStepH\x00R\x04flow\x12>\n" +
+	"\bapproval\x18\x0e \x01(\v2 .agentstep.agent.v1.ApprovalStepH\x00R\bapproval\x12/\n" +
+	"\x03ask\x18\x0f \x01(\v2\x1b.agentstep.agent.v1.AskStepH\x00R\x03ask\x128\n" +
+	"\x06notify\x18\x10 \x01(\v2\x1e.agentstep.agent.v1.NotifyStepH\x00R\x06notify\x126\n" +
+	"\bon_error\x18\x1e \x01(\v2\x1b.agentstep.agent.v1.HandlerR\aonError\x12G\n" +
+	"\x11on_low_confidence\x18\x1f \x01(\v2\x1b.agentstep.agent.v1.HandlerR\x0fonLowConfidence\x12\x16\n" +
+	"\x06ignore\x18  \x03(\tR\x06ignoreB\r\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xfc\n" +
 	"\n" +
 	"\tAgentStep\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
@@ -1499,7 +2573,8 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x06inputs\x18\x11 \x03(\v2\x1d.agentstep.agent.v1.StepInputB\b\xbaH\x05\x92\x01\x02\x10dR\x06inputs\x12D\n" +
 	"\tdocuments\x18\x12 \x03(\v2\x1c.agentstep.agent.v1.DocumentB\b\xbaH\x05\x92\x01\x02\x10dR\tdocuments\x122\n" +
 	"\x06budget\x18\x13 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x12#\n" +
-	"\raccess_memory\x18\x14 \x01(\bR\faccessMemory\x1a>\n" +
+	"\raccess_memory\x18\x14 \x01(\bR\faccessMemory\x12\x16\n" +
+	"\x06thread\x18\x15 \x01(\bR\x06thread\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -1542,14 +2617,18 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\finstructions\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\finstructions\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\x05R\aversion\x12;\n" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\xd1\x01\n" +
+	"createTime\"\xc2\x02\n" +
 	"\bToolStep\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x18\n" +
 	"\x04args\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x04args\x12O\n" +
-	"\vconnections\x18\x03 \x03(\v2-.agentstep.agent.v1.ToolStep.ConnectionsEntryR\vconnections\x1a>\n" +
+	"\vconnections\x18\x03 \x03(\v2-.agentstep.agent.v1.ToolStep.ConnectionsEntryR\vconnections\x129\n" +
+	"\bapproval\x18\x04 \x01(\v2\x1d.agentstep.common.v1.ApprovalR\bapproval\x12(\n" +
+	"\aretries\x18\x05 \x01(\x05B\t\xbaH\x06\x1a\x04\x18\b(\x00H\x00R\aretries\x88\x01\x01\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xca\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_retries\"\xca\x03\n" +
 	"\vAgentOutput\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\tR\acontent\x12$\n" +
 	"\n" +
@@ -1575,7 +2654,59 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x05round\x18\x01 \x01(\x05R\x05round\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x19\n" +
 	"\x05error\x18\x03 \x01(\tH\x00R\x05error\x88\x01\x01B\b\n" +
-	"\x06_errorBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x06_error\"%\n" +
+	"\aHandler\x12\x1a\n" +
+	"\x04flow\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04flow\"3\n" +
+	"\rTransformStep\x12\"\n" +
+	"\x06mapper\x18\x01 \x01(\tB\n" +
+	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x06mapper\"\xcc\x01\n" +
+	"\n" +
+	"ScriptStep\x12B\n" +
+	"\blanguage\x18\x01 \x01(\x0e2\x1c.agentstep.tools.v1.LanguageB\b\xbaH\x05\x82\x01\x02\x10\x01R\blanguage\x12 \n" +
+	"\x04code\x18\x02 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04(\x80\x80@R\x04code\x12\x18\n" +
+	"\x04args\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x04args\x12/\n" +
+	"\n" +
+	"timeout_ms\x18\x04 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xe0\xd4\x03(\x01H\x00R\ttimeoutMs\x88\x01\x01B\r\n" +
+	"\v_timeout_ms\"z\n" +
+	"\n" +
+	"SwitchStep\x128\n" +
+	"\x05cases\x18\x01 \x03(\v2\x18.agentstep.agent.v1.CaseB\b\xbaH\x05\x92\x01\x02\b\x01R\x05cases\x122\n" +
+	"\adefault\x18\x02 \x03(\v2\x18.agentstep.agent.v1.StepR\adefault\"R\n" +
+	"\x04Case\x12\x1a\n" +
+	"\x04when\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04when\x12.\n" +
+	"\x05steps\x18\x02 \x03(\v2\x18.agentstep.agent.v1.StepR\x05steps\"\xcb\x01\n" +
+	"\aForStep\x12\x12\n" +
+	"\x04each\x18\x01 \x01(\tR\x04each\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\tR\x05index\x12\x1a\n" +
+	"\x02in\x18\x03 \x01(\tB\n" +
+	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x02in\x120\n" +
+	"\vconcurrency\x18\x04 \x01(\x05B\t\xbaH\x06\x1a\x04\x18d(\x01H\x00R\vconcurrency\x88\x01\x01\x128\n" +
+	"\x05steps\x18\x05 \x03(\v2\x18.agentstep.agent.v1.StepB\b\xbaH\x05\x92\x01\x02\b\x01R\x05stepsB\x0e\n" +
+	"\f_concurrency\"R\n" +
+	"\fParallelStep\x12B\n" +
+	"\bbranches\x18\x01 \x03(\v2\x1a.agentstep.agent.v1.BranchB\n" +
+	"\xbaH\a\x92\x01\x04\b\x01\x10dR\bbranches\"B\n" +
+	"\x06Branch\x128\n" +
+	"\x05steps\x18\x01 \x03(\v2\x18.agentstep.agent.v1.StepB\b\xbaH\x05\x92\x01\x02\b\x01R\x05steps\"\x99\x01\n" +
+	"\aTryStep\x128\n" +
+	"\x05steps\x18\x01 \x03(\v2\x18.agentstep.agent.v1.StepB\b\xbaH\x05\x92\x01\x02\b\x01R\x05steps\x12.\n" +
+	"\x05catch\x18\x02 \x03(\v2\x18.agentstep.agent.v1.StepR\x05catch\x12\x14\n" +
+	"\x02on\x18\x03 \x03(\tB\x04\x88\x80\x19\x01R\x02on\x12\x0e\n" +
+	"\x02as\x18\x04 \x01(\tR\x02as\"K\n" +
+	"\tRaiseStep\x12 \n" +
+	"\amessage\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\amessage\x12\x1c\n" +
+	"\x04code\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04code\"O\n" +
+	"\bWaitStep\x12\x1c\n" +
+	"\bduration\x18\x01 \x01(\tH\x00R\bduration\x12\x16\n" +
+	"\x05until\x18\x02 \x01(\tH\x00R\x05untilB\r\n" +
+	"\x04time\x12\x05\xbaH\x02\b\x01\"\xd3\x01\n" +
+	"\bFlowStep\x12\x1a\n" +
+	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x1a\n" +
+	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12O\n" +
+	"\vconnections\x18\x03 \x03(\v2-.agentstep.agent.v1.FlowStep.ConnectionsEntryR\vconnections\x1a>\n" +
+	"\x10ConnectionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01BCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_flow_proto_rawDescOnce sync.Once
@@ -1590,7 +2721,7 @@ func file_agentstep_agent_v1_flow_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_agent_v1_flow_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_agent_v1_flow_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_agentstep_agent_v1_flow_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_agentstep_agent_v1_flow_proto_goTypes = []any{
 	(AgentStep_OnLimit)(0),        // 0: agentstep.agent.v1.AgentStep.OnLimit
 	(AgentStep_OnMissing)(0),      // 1: agentstep.agent.v1.AgentStep.OnMissing
@@ -1605,43 +2736,91 @@ var file_agentstep_agent_v1_flow_proto_goTypes = []any{
 	(*ToolStep)(nil),              // 10: agentstep.agent.v1.ToolStep
 	(*AgentOutput)(nil),           // 11: agentstep.agent.v1.AgentOutput
 	(*ToolUse)(nil),               // 12: agentstep.agent.v1.ToolUse
-	nil,                           // 13: agentstep.agent.v1.Flow.ToolsEntry
-	nil,                           // 14: agentstep.agent.v1.Flow.AgentsEntry
-	nil,                           // 15: agentstep.agent.v1.FlowTool.PassAsEntry
-	nil,                           // 16: agentstep.agent.v1.AgentStep.ConnectionsEntry
-	nil,                           // 17: agentstep.agent.v1.ToolStep.ConnectionsEntry
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*v1.Usage)(nil),              // 19: agentstep.runs.v1.Usage
-	(*v1.Cost)(nil),               // 20: agentstep.runs.v1.Cost
+	(*Handler)(nil),               // 13: agentstep.agent.v1.Handler
+	(*TransformStep)(nil),         // 14: agentstep.agent.v1.TransformStep
+	(*ScriptStep)(nil),            // 15: agentstep.agent.v1.ScriptStep
+	(*SwitchStep)(nil),            // 16: agentstep.agent.v1.SwitchStep
+	(*Case)(nil),                  // 17: agentstep.agent.v1.Case
+	(*ForStep)(nil),               // 18: agentstep.agent.v1.ForStep
+	(*ParallelStep)(nil),          // 19: agentstep.agent.v1.ParallelStep
+	(*Branch)(nil),                // 20: agentstep.agent.v1.Branch
+	(*TryStep)(nil),               // 21: agentstep.agent.v1.TryStep
+	(*RaiseStep)(nil),             // 22: agentstep.agent.v1.RaiseStep
+	(*WaitStep)(nil),              // 23: agentstep.agent.v1.WaitStep
+	(*FlowStep)(nil),              // 24: agentstep.agent.v1.FlowStep
+	nil,                           // 25: agentstep.agent.v1.Flow.ToolsEntry
+	nil,                           // 26: agentstep.agent.v1.Flow.AgentsEntry
+	nil,                           // 27: agentstep.agent.v1.FlowTool.PassAsEntry
+	nil,                           // 28: agentstep.agent.v1.AgentStep.ConnectionsEntry
+	nil,                           // 29: agentstep.agent.v1.ToolStep.ConnectionsEntry
+	nil,                           // 30: agentstep.agent.v1.FlowStep.ConnectionsEntry
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Triggers)(nil),              // 32: agentstep.agent.v1.Triggers
+	(*v1.Approval)(nil),           // 33: agentstep.common.v1.Approval
+	(*ApprovalStep)(nil),          // 34: agentstep.agent.v1.ApprovalStep
+	(*AskStep)(nil),               // 35: agentstep.agent.v1.AskStep
+	(*NotifyStep)(nil),            // 36: agentstep.agent.v1.NotifyStep
+	(*v11.Usage)(nil),             // 37: agentstep.runs.v1.Usage
+	(*v11.Cost)(nil),              // 38: agentstep.runs.v1.Cost
+	(v12.Language)(0),             // 39: agentstep.tools.v1.Language
 }
 var file_agentstep_agent_v1_flow_proto_depIdxs = []int32{
 	4,  // 0: agentstep.agent.v1.Flow.steps:type_name -> agentstep.agent.v1.Step
 	8,  // 1: agentstep.agent.v1.Flow.budget:type_name -> agentstep.agent.v1.Budget
-	18, // 2: agentstep.agent.v1.Flow.create_time:type_name -> google.protobuf.Timestamp
-	13, // 3: agentstep.agent.v1.Flow.tools:type_name -> agentstep.agent.v1.Flow.ToolsEntry
-	14, // 4: agentstep.agent.v1.Flow.agents:type_name -> agentstep.agent.v1.Flow.AgentsEntry
-	15, // 5: agentstep.agent.v1.FlowTool.pass_as:type_name -> agentstep.agent.v1.FlowTool.PassAsEntry
-	5,  // 6: agentstep.agent.v1.Step.agent:type_name -> agentstep.agent.v1.AgentStep
-	10, // 7: agentstep.agent.v1.Step.tool:type_name -> agentstep.agent.v1.ToolStep
-	16, // 8: agentstep.agent.v1.AgentStep.connections:type_name -> agentstep.agent.v1.AgentStep.ConnectionsEntry
-	0,  // 9: agentstep.agent.v1.AgentStep.on_limit:type_name -> agentstep.agent.v1.AgentStep.OnLimit
-	1,  // 10: agentstep.agent.v1.AgentStep.on_missing:type_name -> agentstep.agent.v1.AgentStep.OnMissing
-	6,  // 11: agentstep.agent.v1.AgentStep.inputs:type_name -> agentstep.agent.v1.StepInput
-	7,  // 12: agentstep.agent.v1.AgentStep.documents:type_name -> agentstep.agent.v1.Document
-	8,  // 13: agentstep.agent.v1.AgentStep.budget:type_name -> agentstep.agent.v1.Budget
-	10, // 14: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
-	18, // 15: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
-	17, // 16: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
-	12, // 17: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
-	19, // 18: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
-	20, // 19: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
-	3,  // 20: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
-	5,  // 21: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	31, // 2: agentstep.agent.v1.Flow.create_time:type_name -> google.protobuf.Timestamp
+	25, // 3: agentstep.agent.v1.Flow.tools:type_name -> agentstep.agent.v1.Flow.ToolsEntry
+	26, // 4: agentstep.agent.v1.Flow.agents:type_name -> agentstep.agent.v1.Flow.AgentsEntry
+	13, // 5: agentstep.agent.v1.Flow.on_error:type_name -> agentstep.agent.v1.Handler
+	13, // 6: agentstep.agent.v1.Flow.on_low_confidence:type_name -> agentstep.agent.v1.Handler
+	32, // 7: agentstep.agent.v1.Flow.triggers:type_name -> agentstep.agent.v1.Triggers
+	27, // 8: agentstep.agent.v1.FlowTool.pass_as:type_name -> agentstep.agent.v1.FlowTool.PassAsEntry
+	33, // 9: agentstep.agent.v1.FlowTool.approval:type_name -> agentstep.common.v1.Approval
+	5,  // 10: agentstep.agent.v1.Step.agent:type_name -> agentstep.agent.v1.AgentStep
+	10, // 11: agentstep.agent.v1.Step.tool:type_name -> agentstep.agent.v1.ToolStep
+	14, // 12: agentstep.agent.v1.Step.transform:type_name -> agentstep.agent.v1.TransformStep
+	15, // 13: agentstep.agent.v1.Step.script:type_name -> agentstep.agent.v1.ScriptStep
+	16, // 14: agentstep.agent.v1.Step.switch:type_name -> agentstep.agent.v1.SwitchStep
+	18, // 15: agentstep.agent.v1.Step.for:type_name -> agentstep.agent.v1.ForStep
+	19, // 16: agentstep.agent.v1.Step.parallel:type_name -> agentstep.agent.v1.ParallelStep
+	21, // 17: agentstep.agent.v1.Step.try:type_name -> agentstep.agent.v1.TryStep
+	22, // 18: agentstep.agent.v1.Step.raise:type_name -> agentstep.agent.v1.RaiseStep
+	23, // 19: agentstep.agent.v1.Step.wait:type_name -> agentstep.agent.v1.WaitStep
+	24, // 20: agentstep.agent.v1.Step.flow:type_name -> agentstep.agent.v1.FlowStep
+	34, // 21: agentstep.agent.v1.Step.approval:type_name -> agentstep.agent.v1.ApprovalStep
+	35, // 22: agentstep.agent.v1.Step.ask:type_name -> agentstep.agent.v1.AskStep
+	36, // 23: agentstep.agent.v1.Step.notify:type_name -> agentstep.agent.v1.NotifyStep
+	13, // 24: agentstep.agent.v1.Step.on_error:type_name -> agentstep.agent.v1.Handler
+	13, // 25: agentstep.agent.v1.Step.on_low_confidence:type_name -> agentstep.agent.v1.Handler
+	28, // 26: agentstep.agent.v1.AgentStep.connections:type_name -> agentstep.agent.v1.AgentStep.ConnectionsEntry
+	0,  // 27: agentstep.agent.v1.AgentStep.on_limit:type_name -> agentstep.agent.v1.AgentStep.OnLimit
+	1,  // 28: agentstep.agent.v1.AgentStep.on_missing:type_name -> agentstep.agent.v1.AgentStep.OnMissing
+	6,  // 29: agentstep.agent.v1.AgentStep.inputs:type_name -> agentstep.agent.v1.StepInput
+	7,  // 30: agentstep.agent.v1.AgentStep.documents:type_name -> agentstep.agent.v1.Document
+	8,  // 31: agentstep.agent.v1.AgentStep.budget:type_name -> agentstep.agent.v1.Budget
+	10, // 32: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
+	31, // 33: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
+	29, // 34: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
+	33, // 35: agentstep.agent.v1.ToolStep.approval:type_name -> agentstep.common.v1.Approval
+	12, // 36: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
+	37, // 37: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
+	38, // 38: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
+	39, // 39: agentstep.agent.v1.ScriptStep.language:type_name -> agentstep.tools.v1.Language
+	17, // 40: agentstep.agent.v1.SwitchStep.cases:type_name -> agentstep.agent.v1.Case
+	4,  // 41: agentstep.agent.v1.SwitchStep.default:type_name -> agentstep.agent.v1.Step
+	4,  // 42: agentstep.agent.v1.Case.steps:type_name -> agentstep.agent.v1.Step
+	4,  // 43: agentstep.agent.v1.ForStep.steps:type_name -> agentstep.agent.v1.Step
+	20, // 44: agentstep.agent.v1.ParallelStep.branches:type_name -> agentstep.agent.v1.Branch
+	4,  // 45: agentstep.agent.v1.Branch.steps:type_name -> agentstep.agent.v1.Step
+	4,  // 46: agentstep.agent.v1.TryStep.steps:type_name -> agentstep.agent.v1.Step
+	4,  // 47: agentstep.agent.v1.TryStep.catch:type_name -> agentstep.agent.v1.Step
+	30, // 48: agentstep.agent.v1.FlowStep.connections:type_name -> agentstep.agent.v1.FlowStep.ConnectionsEntry
+	3,  // 49: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
+	5,  // 50: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_flow_proto_init() }
@@ -1649,6 +2828,8 @@ func file_agentstep_agent_v1_flow_proto_init() {
 	if File_agentstep_agent_v1_flow_proto != nil {
 		return
 	}
+	file_agentstep_agent_v1_conversation_proto_init()
+	file_agentstep_agent_v1_trigger_proto_init()
 	file_agentstep_agent_v1_flow_proto_msgTypes[1].OneofWrappers = []any{
 		(*FlowTool_Action)(nil),
 		(*FlowTool_Flow)(nil),
@@ -1657,6 +2838,19 @@ func file_agentstep_agent_v1_flow_proto_init() {
 	file_agentstep_agent_v1_flow_proto_msgTypes[2].OneofWrappers = []any{
 		(*Step_Agent)(nil),
 		(*Step_Tool)(nil),
+		(*Step_Transform)(nil),
+		(*Step_Script)(nil),
+		(*Step_Switch)(nil),
+		(*Step_For)(nil),
+		(*Step_Parallel)(nil),
+		(*Step_Try)(nil),
+		(*Step_Return)(nil),
+		(*Step_Raise)(nil),
+		(*Step_Wait)(nil),
+		(*Step_Flow)(nil),
+		(*Step_Approval)(nil),
+		(*Step_Ask)(nil),
+		(*Step_Notify)(nil),
 	}
 	file_agentstep_agent_v1_flow_proto_msgTypes[3].OneofWrappers = []any{}
 	file_agentstep_agent_v1_flow_proto_msgTypes[4].OneofWrappers = []any{
@@ -1670,15 +2864,22 @@ func file_agentstep_agent_v1_flow_proto_init() {
 		(*Document_File)(nil),
 	}
 	file_agentstep_agent_v1_flow_proto_msgTypes[6].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[8].OneofWrappers = []any{}
 	file_agentstep_agent_v1_flow_proto_msgTypes[9].OneofWrappers = []any{}
 	file_agentstep_agent_v1_flow_proto_msgTypes[10].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[13].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[16].OneofWrappers = []any{}
+	file_agentstep_agent_v1_flow_proto_msgTypes[21].OneofWrappers = []any{
+		(*WaitStep_Duration)(nil),
+		(*WaitStep_Until)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_flow_proto_rawDesc), len(file_agentstep_agent_v1_flow_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,6 +7,7 @@
 package agentv1
 
 import (
+	v11 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	v1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -27,7 +28,7 @@ type Plan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The flow. A single agent step is a flow of one step, with no name.
 	Flow *Flow `protobuf:"bytes,1,opt,name=flow,proto3" json:"flow,omitempty"`
-	// What each step resolved to, in the flow's order.
+	// What each step resolved to, in the flow's order, each before those inside it.
 	Steps []*StepPlan `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
 	// The providers that the steps use, by name.
 	Providers map[string]*Provider `protobuf:"bytes,3,rep,name=providers,proto3" json:"providers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -40,7 +41,9 @@ type Plan struct {
 	// The plan of each flow or agent that one of the flow's tools runs, by the tool's name.
 	Children map[string]*Plan `protobuf:"bytes,7,rep,name=children,proto3" json:"children,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The flow is one agent, whose references are to the steps of another run.
-	Delegated     bool `protobuf:"varint,8,opt,name=delegated,proto3" json:"delegated,omitempty"`
+	Delegated bool `protobuf:"varint,8,opt,name=delegated,proto3" json:"delegated,omitempty"`
+	// The plan of each flow that handles a failure, by the name that it is given under.
+	Handlers      map[string]*Plan `protobuf:"bytes,9,rep,name=handlers,proto3" json:"handlers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +134,13 @@ func (x *Plan) GetDelegated() bool {
 	return false
 }
 
+func (x *Plan) GetHandlers() map[string]*Plan {
+	if x != nil {
+		return x.Handlers
+	}
+	return nil
+}
+
 // What one step's names and patterns stood for.
 type StepPlan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -147,7 +157,9 @@ type StepPlan struct {
 	// The services that its tools are of, or may be.
 	Services []string `protobuf:"bytes,6,rep,name=services,proto3" json:"services,omitempty"`
 	// The patterns that must find a tool there, having matched none here.
-	Unmatched     []string `protobuf:"bytes,7,rep,name=unmatched,proto3" json:"unmatched,omitempty"`
+	Unmatched []string `protobuf:"bytes,7,rep,name=unmatched,proto3" json:"unmatched,omitempty"`
+	// What a script reads.
+	Reads         []*v11.Read `protobuf:"bytes,8,rep,name=reads,proto3" json:"reads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,11 +243,18 @@ func (x *StepPlan) GetUnmatched() []string {
 	return nil
 }
 
+func (x *StepPlan) GetReads() []*v11.Read {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_plan_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\x90\x05\n" +
+	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\xab\x06\n" +
 	"\x04Plan\x12,\n" +
 	"\x04flow\x18\x01 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x122\n" +
 	"\x05steps\x18\x02 \x03(\v2\x1c.agentstep.agent.v1.StepPlanR\x05steps\x12E\n" +
@@ -245,7 +264,8 @@ const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"outerSteps\x12\x1a\n" +
 	"\bembedder\x18\x06 \x01(\tR\bembedder\x12B\n" +
 	"\bchildren\x18\a \x03(\v2&.agentstep.agent.v1.Plan.ChildrenEntryR\bchildren\x12\x1c\n" +
-	"\tdelegated\x18\b \x01(\bR\tdelegated\x1aZ\n" +
+	"\tdelegated\x18\b \x01(\bR\tdelegated\x12B\n" +
+	"\bhandlers\x18\t \x03(\v2&.agentstep.agent.v1.Plan.HandlersEntryR\bhandlers\x1aZ\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.agentstep.agent.v1.ProviderR\x05value:\x028\x01\x1aR\n" +
@@ -255,7 +275,10 @@ const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1aU\n" +
 	"\rChildrenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\"\xde\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\x1aU\n" +
+	"\rHandlersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\"\x8f\x02\n" +
 	"\bStepPlan\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x14\n" +
 	"\x05tools\x18\x02 \x03(\tR\x05tools\x12\x1c\n" +
@@ -263,7 +286,8 @@ const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\x04role\x18\x04 \x01(\v2\x18.agentstep.agent.v1.RoleR\x04role\x12\x1a\n" +
 	"\bpatterns\x18\x05 \x03(\tR\bpatterns\x12\x1a\n" +
 	"\bservices\x18\x06 \x03(\tR\bservices\x12\x1c\n" +
-	"\tunmatched\x18\a \x03(\tR\tunmatchedBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\tunmatched\x18\a \x03(\tR\tunmatched\x12/\n" +
+	"\x05reads\x18\b \x03(\v2\x19.agentstep.common.v1.ReadR\x05readsBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_plan_proto_rawDescOnce sync.Once
@@ -277,33 +301,38 @@ func file_agentstep_agent_v1_plan_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_plan_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_agentstep_agent_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_agentstep_agent_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),     // 0: agentstep.agent.v1.Plan
 	(*StepPlan)(nil), // 1: agentstep.agent.v1.StepPlan
 	nil,              // 2: agentstep.agent.v1.Plan.ProvidersEntry
 	nil,              // 3: agentstep.agent.v1.Plan.ToolsEntry
 	nil,              // 4: agentstep.agent.v1.Plan.ChildrenEntry
-	(*Flow)(nil),     // 5: agentstep.agent.v1.Flow
-	(*Role)(nil),     // 6: agentstep.agent.v1.Role
-	(*Provider)(nil), // 7: agentstep.agent.v1.Provider
-	(*v1.Tool)(nil),  // 8: agentstep.tools.v1.Tool
+	nil,              // 5: agentstep.agent.v1.Plan.HandlersEntry
+	(*Flow)(nil),     // 6: agentstep.agent.v1.Flow
+	(*Role)(nil),     // 7: agentstep.agent.v1.Role
+	(*v11.Read)(nil), // 8: agentstep.common.v1.Read
+	(*Provider)(nil), // 9: agentstep.agent.v1.Provider
+	(*v1.Tool)(nil),  // 10: agentstep.tools.v1.Tool
 }
 var file_agentstep_agent_v1_plan_proto_depIdxs = []int32{
-	5, // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
-	1, // 1: agentstep.agent.v1.Plan.steps:type_name -> agentstep.agent.v1.StepPlan
-	2, // 2: agentstep.agent.v1.Plan.providers:type_name -> agentstep.agent.v1.Plan.ProvidersEntry
-	3, // 3: agentstep.agent.v1.Plan.tools:type_name -> agentstep.agent.v1.Plan.ToolsEntry
-	4, // 4: agentstep.agent.v1.Plan.children:type_name -> agentstep.agent.v1.Plan.ChildrenEntry
-	6, // 5: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
-	7, // 6: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	8, // 7: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	0, // 8: agentstep.agent.v1.Plan.ChildrenEntry.value:type_name -> agentstep.agent.v1.Plan
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	6,  // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
+	1,  // 1: agentstep.agent.v1.Plan.steps:type_name -> agentstep.agent.v1.StepPlan
+	2,  // 2: agentstep.agent.v1.Plan.providers:type_name -> agentstep.agent.v1.Plan.ProvidersEntry
+	3,  // 3: agentstep.agent.v1.Plan.tools:type_name -> agentstep.agent.v1.Plan.ToolsEntry
+	4,  // 4: agentstep.agent.v1.Plan.children:type_name -> agentstep.agent.v1.Plan.ChildrenEntry
+	5,  // 5: agentstep.agent.v1.Plan.handlers:type_name -> agentstep.agent.v1.Plan.HandlersEntry
+	7,  // 6: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
+	8,  // 7: agentstep.agent.v1.StepPlan.reads:type_name -> agentstep.common.v1.Read
+	9,  // 8: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	10, // 9: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	0,  // 10: agentstep.agent.v1.Plan.ChildrenEntry.value:type_name -> agentstep.agent.v1.Plan
+	0,  // 11: agentstep.agent.v1.Plan.HandlersEntry.value:type_name -> agentstep.agent.v1.Plan
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_plan_proto_init() }
@@ -319,7 +348,7 @@ func file_agentstep_agent_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_plan_proto_rawDesc), len(file_agentstep_agent_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -75,6 +75,52 @@ func (Json) EnumDescriptor() ([]byte, []int) {
 	return file_agentstep_common_v1_json_proto_rawDescGZIP(), []int{0}
 }
 
+// A place in a run's data that something reads, with all that is inside it.
+type Read struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// `input` or `steps`, then keys. They may go on past a list or a text, which is then read whole.
+	Keys          []string `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Read) Reset() {
+	*x = Read{}
+	mi := &file_agentstep_common_v1_json_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Read) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Read) ProtoMessage() {}
+
+func (x *Read) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_common_v1_json_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Read.ProtoReflect.Descriptor instead.
+func (*Read) Descriptor() ([]byte, []int) {
+	return file_agentstep_common_v1_json_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Read) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 var file_agentstep_common_v1_json_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.FieldOptions)(nil),
@@ -90,6 +136,14 @@ var file_agentstep_common_v1_json_proto_extTypes = []protoimpl.ExtensionInfo{
 		Field:         51201,
 		Name:          "agentstep.common.v1.takes_number",
 		Tag:           "varint,51201,opt,name=takes_number",
+		Filename:      "agentstep/common/v1/json.proto",
+	},
+	{
+		ExtendedType:  (*descriptorpb.MessageOptions)(nil),
+		ExtensionType: (*bool)(nil),
+		Field:         51202,
+		Name:          "agentstep.common.v1.true_is_empty",
+		Tag:           "varint,51202,opt,name=true_is_empty",
 		Filename:      "agentstep/common/v1/json.proto",
 	},
 }
@@ -111,18 +165,29 @@ var (
 	E_TakesNumber = &file_agentstep_common_v1_json_proto_extTypes[1]
 )
 
+// Extension fields to descriptorpb.MessageOptions.
+var (
+	// Marks a message that REST bodies and files may give as `true`, or leave out as `false`.
+	//
+	// optional bool true_is_empty = 51202;
+	E_TrueIsEmpty = &file_agentstep_common_v1_json_proto_extTypes[2]
+)
+
 var File_agentstep_common_v1_json_proto protoreflect.FileDescriptor
 
 const file_agentstep_common_v1_json_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/common/v1/json.proto\x12\x13agentstep.common.v1\x1a google/protobuf/descriptor.proto*=\n" +
+	"\x1eagentstep/common/v1/json.proto\x12\x13agentstep.common.v1\x1a google/protobuf/descriptor.proto\"\x1a\n" +
+	"\x04Read\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\tR\x04keys*=\n" +
 	"\x04Json\x12\x14\n" +
 	"\x10JSON_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"JSON_VALUE\x10\x01\x12\x0f\n" +
 	"\vJSON_OBJECT\x10\x02:N\n" +
 	"\x04json\x12\x1d.google.protobuf.FieldOptions\x18\x80\x90\x03 \x01(\x0e2\x19.agentstep.common.v1.JsonR\x04json:B\n" +
-	"\ftakes_number\x12\x1d.google.protobuf.FieldOptions\x18\x81\x90\x03 \x01(\bR\vtakesNumberBEZCgithub.com/agentstep/agentstep/gen/agentstep/common/v1;commonv1b\x06proto3"
+	"\ftakes_number\x12\x1d.google.protobuf.FieldOptions\x18\x81\x90\x03 \x01(\bR\vtakesNumber:E\n" +
+	"\rtrue_is_empty\x12\x1f.google.protobuf.MessageOptions\x18\x82\x90\x03 \x01(\bR\vtrueIsEmptyBEZCgithub.com/agentstep/agentstep/gen/agentstep/common/v1;commonv1b\x06proto3"
 
 var (
 	file_agentstep_common_v1_json_proto_rawDescOnce sync.Once
@@ -137,18 +202,22 @@ func file_agentstep_common_v1_json_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_common_v1_json_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_agentstep_common_v1_json_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_agentstep_common_v1_json_proto_goTypes = []any{
-	(Json)(0),                         // 0: agentstep.common.v1.Json
-	(*descriptorpb.FieldOptions)(nil), // 1: google.protobuf.FieldOptions
+	(Json)(0),                           // 0: agentstep.common.v1.Json
+	(*Read)(nil),                        // 1: agentstep.common.v1.Read
+	(*descriptorpb.FieldOptions)(nil),   // 2: google.protobuf.FieldOptions
+	(*descriptorpb.MessageOptions)(nil), // 3: google.protobuf.MessageOptions
 }
 var file_agentstep_common_v1_json_proto_depIdxs = []int32{
-	1, // 0: agentstep.common.v1.json:extendee -> google.protobuf.FieldOptions
-	1, // 1: agentstep.common.v1.takes_number:extendee -> google.protobuf.FieldOptions
-	0, // 2: agentstep.common.v1.json:type_name -> agentstep.common.v1.Json
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	2, // [2:3] is the sub-list for extension type_name
-	0, // [0:2] is the sub-list for extension extendee
+	2, // 0: agentstep.common.v1.json:extendee -> google.protobuf.FieldOptions
+	2, // 1: agentstep.common.v1.takes_number:extendee -> google.protobuf.FieldOptions
+	3, // 2: agentstep.common.v1.true_is_empty:extendee -> google.protobuf.MessageOptions
+	0, // 3: agentstep.common.v1.json:type_name -> agentstep.common.v1.Json
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	3, // [3:4] is the sub-list for extension type_name
+	0, // [0:3] is the sub-list for extension extendee
 	0, // [0:0] is the sub-list for field type_name
 }
 
@@ -163,13 +232,14 @@ func file_agentstep_common_v1_json_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_common_v1_json_proto_rawDesc), len(file_agentstep_common_v1_json_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   0,
-			NumExtensions: 2,
+			NumMessages:   1,
+			NumExtensions: 3,
 			NumServices:   0,
 		},
 		GoTypes:           file_agentstep_common_v1_json_proto_goTypes,
 		DependencyIndexes: file_agentstep_common_v1_json_proto_depIdxs,
 		EnumInfos:         file_agentstep_common_v1_json_proto_enumTypes,
+		MessageInfos:      file_agentstep_common_v1_json_proto_msgTypes,
 		ExtensionInfos:    file_agentstep_common_v1_json_proto_extTypes,
 	}.Build()
 	File_agentstep_common_v1_json_proto = out.File

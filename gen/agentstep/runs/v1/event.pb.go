@@ -153,6 +153,9 @@ type Event struct {
 	Step string `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
 	// The round that it belongs to, from 1; otherwise 0. A round is one model call.
 	Round int32 `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
+	// Which pass of the step it belongs to: the index of the item of each loop around it, from
+	// the outermost. The parts of an `ask` add their own numbers.
+	Iterations []int32 `protobuf:"varint,5,rep,packed,name=iterations,proto3" json:"iterations,omitempty"`
 	// What happened. Expect more kinds.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -170,6 +173,8 @@ type Event struct {
 	//	*Event_RunResumed
 	//	*Event_RunEnded
 	//	*Event_TextDelta
+	//	*Event_DecisionRequested
+	//	*Event_SlotsFilled
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -231,6 +236,13 @@ func (x *Event) GetRound() int32 {
 		return x.Round
 	}
 	return 0
+}
+
+func (x *Event) GetIterations() []int32 {
+	if x != nil {
+		return x.Iterations
+	}
+	return nil
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -357,6 +369,24 @@ func (x *Event) GetTextDelta() *TextDelta {
 	return nil
 }
 
+func (x *Event) GetDecisionRequested() *DecisionRequested {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_DecisionRequested); ok {
+			return x.DecisionRequested
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetSlotsFilled() *SlotsFilled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SlotsFilled); ok {
+			return x.SlotsFilled
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -426,6 +456,16 @@ type Event_TextDelta struct {
 	TextDelta *TextDelta `protobuf:"bytes,22,opt,name=text_delta,json=textDelta,proto3,oneof"`
 }
 
+type Event_DecisionRequested struct {
+	// A step or one of its calls needs a decision. The run waits once nothing else can go on.
+	DecisionRequested *DecisionRequested `protobuf:"bytes,23,opt,name=decision_requested,json=decisionRequested,proto3,oneof"`
+}
+
+type Event_SlotsFilled struct {
+	// An `ask` has taken in what the person said.
+	SlotsFilled *SlotsFilled `protobuf:"bytes,24,opt,name=slots_filled,json=slotsFilled,proto3,oneof"`
+}
+
 func (*Event_RunStarted) isEvent_Kind() {}
 
 func (*Event_StepStarted) isEvent_Kind() {}
@@ -451,6 +491,10 @@ func (*Event_RunResumed) isEvent_Kind() {}
 func (*Event_RunEnded) isEvent_Kind() {}
 
 func (*Event_TextDelta) isEvent_Kind() {}
+
+func (*Event_DecisionRequested) isEvent_Kind() {}
+
+func (*Event_SlotsFilled) isEvent_Kind() {}
 
 // What the caller asked for.
 type RunStarted struct {
@@ -478,7 +522,13 @@ type RunStarted struct {
 	// The workspace, where the request or the parent gave it.
 	Workspace string `protobuf:"bytes,11,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// For a delegated agent, the keys of the input that the parent's model filled in.
-	TaskKeys      []string `protobuf:"bytes,12,rep,name=task_keys,json=taskKeys,proto3" json:"task_keys,omitempty"`
+	TaskKeys []string `protobuf:"bytes,12,rep,name=task_keys,json=taskKeys,proto3" json:"task_keys,omitempty"`
+	// The id of the failed run that this one, or one above it, handles.
+	Handles string `protobuf:"bytes,13,opt,name=handles,proto3" json:"handles,omitempty"`
+	// The connection that is told when the run ends or waits.
+	Callback string `protobuf:"bytes,14,opt,name=callback,proto3" json:"callback,omitempty"`
+	// What the person said first.
+	Message       string `protobuf:"bytes,15,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,6 +647,27 @@ func (x *RunStarted) GetTaskKeys() []string {
 	return nil
 }
 
+func (x *RunStarted) GetHandles() string {
+	if x != nil {
+		return x.Handles
+	}
+	return ""
+}
+
+func (x *RunStarted) GetCallback() string {
+	if x != nil {
+		return x.Callback
+	}
+	return ""
+}
+
+func (x *RunStarted) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // What a child run may spend.
 type Allowance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -666,7 +737,9 @@ type StepStarted struct {
 	// The connections that its child runs inherit.
 	Inherited map[string]string `protobuf:"bytes,5,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Servers that a wildcard would have covered, but that could not be asked.
-	Warnings      []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// What a `for` goes through, or the position of the case that a `switch` took.
+	Subject       string `protobuf:"bytes,7,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -741,6 +814,13 @@ func (x *StepStarted) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *StepStarted) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
 }
 
 // What an agent step asks, and of whom.
@@ -1596,7 +1676,13 @@ type ToolReturned struct {
 	// Tokens that the call has used since it last returned.
 	Usage *Usage `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
 	// What they cost.
-	Cost          *Cost `protobuf:"bytes,13,opt,name=cost,proto3" json:"cost,omitempty"`
+	Cost *Cost `protobuf:"bytes,13,opt,name=cost,proto3" json:"cost,omitempty"`
+	// The HTTP status of a response that was not a success.
+	HttpStatus int32 `protobuf:"varint,14,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
+	// The call is tried again.
+	Retrying bool `protobuf:"varint,15,opt,name=retrying,proto3" json:"retrying,omitempty"`
+	// Why the child run failed, or the call was not approved.
+	Cause         *Failure `protobuf:"bytes,16,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1722,13 +1808,40 @@ func (x *ToolReturned) GetCost() *Cost {
 	return nil
 }
 
+func (x *ToolReturned) GetHttpStatus() int32 {
+	if x != nil {
+		return x.HttpStatus
+	}
+	return 0
+}
+
+func (x *ToolReturned) GetRetrying() bool {
+	if x != nil {
+		return x.Retrying
+	}
+	return false
+}
+
+func (x *ToolReturned) GetCause() *Failure {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
 // The end of a step.
 type StepEnded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its output. A failed agent step has one too, with `final: false`.
 	Output string `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
 	// Why it failed.
-	Error         *Failure `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	Error *Failure `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// What its script printed.
+	Log string `protobuf:"bytes,3,opt,name=log,proto3" json:"log,omitempty"`
+	// It is a `return` or holds one, so the run ends with this output.
+	Returned bool `protobuf:"varint,4,opt,name=returned,proto3" json:"returned,omitempty"`
+	// What it said in the conversation.
+	Said          string `protobuf:"bytes,5,opt,name=said,proto3" json:"said,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1777,6 +1890,155 @@ func (x *StepEnded) GetError() *Failure {
 	return nil
 }
 
+func (x *StepEnded) GetLog() string {
+	if x != nil {
+		return x.Log
+	}
+	return ""
+}
+
+func (x *StepEnded) GetReturned() bool {
+	if x != nil {
+		return x.Returned
+	}
+	return false
+}
+
+func (x *StepEnded) GetSaid() string {
+	if x != nil {
+		return x.Said
+	}
+	return ""
+}
+
+// A question, an approval or a timer.
+type DecisionRequested struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What must be decided.
+	Pending *Pending `protobuf:"bytes,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	// For a tool call, its position.
+	Index int32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// As in ToolCalled.
+	Arguments     string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecisionRequested) Reset() {
+	*x = DecisionRequested{}
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecisionRequested) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecisionRequested) ProtoMessage() {}
+
+func (x *DecisionRequested) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecisionRequested.ProtoReflect.Descriptor instead.
+func (*DecisionRequested) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DecisionRequested) GetPending() *Pending {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *DecisionRequested) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *DecisionRequested) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+// Where an `ask` stands.
+type SlotsFilled struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The values so far, by slot.
+	Values string `protobuf:"bytes,1,opt,name=values,proto3" json:"values,omitempty"`
+	// The candidates to choose from, by slot.
+	Candidates string `protobuf:"bytes,2,opt,name=candidates,proto3" json:"candidates,omitempty"`
+	// Why what was said was not taken, by slot.
+	Problems      map[string]string `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SlotsFilled) Reset() {
+	*x = SlotsFilled{}
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SlotsFilled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SlotsFilled) ProtoMessage() {}
+
+func (x *SlotsFilled) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SlotsFilled.ProtoReflect.Descriptor instead.
+func (*SlotsFilled) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SlotsFilled) GetValues() string {
+	if x != nil {
+		return x.Values
+	}
+	return ""
+}
+
+func (x *SlotsFilled) GetCandidates() string {
+	if x != nil {
+		return x.Candidates
+	}
+	return ""
+}
+
+func (x *SlotsFilled) GetProblems() map[string]string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
 // The run has stopped until someone decides.
 type RunWaiting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1788,7 +2050,7 @@ type RunWaiting struct {
 
 func (x *RunWaiting) Reset() {
 	*x = RunWaiting{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +2062,7 @@ func (x *RunWaiting) String() string {
 func (*RunWaiting) ProtoMessage() {}
 
 func (x *RunWaiting) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +2075,7 @@ func (x *RunWaiting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunWaiting.ProtoReflect.Descriptor instead.
 func (*RunWaiting) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunWaiting) GetPending() []*Pending {
@@ -1831,14 +2093,18 @@ type RunResumed struct {
 	// The decision.
 	Decision Decision `protobuf:"varint,2,opt,name=decision,proto3,enum=agentstep.runs.v1.Decision" json:"decision,omitempty"`
 	// The value that came with it.
-	Value         string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// Who decided.
+	By string `protobuf:"bytes,4,opt,name=by,proto3" json:"by,omitempty"`
+	// What they had to say.
+	Comment       string `protobuf:"bytes,5,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunResumed) Reset() {
 	*x = RunResumed{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +2116,7 @@ func (x *RunResumed) String() string {
 func (*RunResumed) ProtoMessage() {}
 
 func (x *RunResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +2129,7 @@ func (x *RunResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResumed.ProtoReflect.Descriptor instead.
 func (*RunResumed) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RunResumed) GetPendingId() string {
@@ -1887,6 +2153,20 @@ func (x *RunResumed) GetValue() string {
 	return ""
 }
 
+func (x *RunResumed) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *RunResumed) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
 // The end of a run.
 type RunEnded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1895,14 +2175,16 @@ type RunEnded struct {
 	// The flow's own `output`. Absent where the run's output is its last step's.
 	Output string `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
 	// Why it did not succeed.
-	Error         *Failure `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error *Failure `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// The id of the run that handles the failure.
+	Handler       string `protobuf:"bytes,4,opt,name=handler,proto3" json:"handler,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[17]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1914,7 +2196,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_event_proto_msgTypes[17]
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1927,7 +2209,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RunEnded) GetState() State {
@@ -1951,16 +2233,26 @@ func (x *RunEnded) GetError() *Failure {
 	return nil
 }
 
+func (x *RunEnded) GetHandler() string {
+	if x != nil {
+		return x.Handler
+	}
+	return ""
+}
+
 var File_agentstep_runs_v1_event_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x80\b\n" +
+	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbc\t\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x05R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\tR\x04step\x12\x14\n" +
-	"\x05round\x18\x04 \x01(\x05R\x05round\x12@\n" +
+	"\x05round\x18\x04 \x01(\x05R\x05round\x12\x1e\n" +
+	"\n" +
+	"iterations\x18\x05 \x03(\x05R\n" +
+	"iterations\x12@\n" +
 	"\vrun_started\x18\n" +
 	" \x01(\v2\x1d.agentstep.runs.v1.RunStartedH\x00R\n" +
 	"runStarted\x12C\n" +
@@ -1980,8 +2272,10 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"runResumed\x12:\n" +
 	"\trun_ended\x18\x15 \x01(\v2\x1b.agentstep.runs.v1.RunEndedH\x00R\brunEnded\x12=\n" +
 	"\n" +
-	"text_delta\x18\x16 \x01(\v2\x1c.agentstep.runs.v1.TextDeltaH\x00R\ttextDeltaB\x06\n" +
-	"\x04kind\"\xcf\x04\n" +
+	"text_delta\x18\x16 \x01(\v2\x1c.agentstep.runs.v1.TextDeltaH\x00R\ttextDelta\x12U\n" +
+	"\x12decision_requested\x18\x17 \x01(\v2$.agentstep.runs.v1.DecisionRequestedH\x00R\x11decisionRequested\x12C\n" +
+	"\fslots_filled\x18\x18 \x01(\v2\x1e.agentstep.runs.v1.SlotsFilledH\x00R\vslotsFilledB\x06\n" +
+	"\x04kind\"\x9f\x05\n" +
 	"\n" +
 	"RunStarted\x12\x12\n" +
 	"\x04flow\x18\x01 \x01(\tR\x04flow\x12\x1a\n" +
@@ -1997,7 +2291,10 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\tallowance\x18\n" +
 	" \x01(\v2\x1c.agentstep.runs.v1.AllowanceR\tallowance\x12\x1c\n" +
 	"\tworkspace\x18\v \x01(\tR\tworkspace\x12\x1b\n" +
-	"\ttask_keys\x18\f \x03(\tR\btaskKeys\x1a>\n" +
+	"\ttask_keys\x18\f \x03(\tR\btaskKeys\x12\x18\n" +
+	"\ahandles\x18\r \x01(\tR\ahandles\x12\x1a\n" +
+	"\bcallback\x18\x0e \x01(\tR\bcallback\x12\x18\n" +
+	"\amessage\x18\x0f \x01(\tR\amessage\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -2008,7 +2305,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x03usd\x18\x01 \x01(\x01H\x00R\x03usd\x88\x01\x01\x12\x1b\n" +
 	"\x06tokens\x18\x02 \x01(\x05H\x01R\x06tokens\x88\x01\x01B\x06\n" +
 	"\x04_usdB\t\n" +
-	"\a_tokens\"\xac\x04\n" +
+	"\a_tokens\"\xcc\x04\n" +
 	"\vStepStarted\x12Q\n" +
 	"\vconnections\x18\x01 \x03(\v2/.agentstep.runs.v1.StepStarted.ConnectionsEntryR\vconnections\x12N\n" +
 	"\n" +
@@ -2017,7 +2314,8 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x06pinned\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x06pinned\x12\x1c\n" +
 	"\tworkspace\x18\x04 \x01(\tR\tworkspace\x12K\n" +
 	"\tinherited\x18\x05 \x03(\v2-.agentstep.runs.v1.StepStarted.InheritedEntryR\tinherited\x12\x1a\n" +
-	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x1a>\n" +
+	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x12\x1e\n" +
+	"\asubject\x18\a \x01(\tB\x04\x80\x80\x19\x01R\asubject\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aW\n" +
@@ -2108,7 +2406,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"connection\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12\"\n" +
 	"\targuments\x18\x05 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x122\n" +
-	"\x06effect\x18\x06 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\"\xe9\x03\n" +
+	"\x06effect\x18\x06 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\"\xd8\x04\n" +
 	"\fToolReturned\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x125\n" +
@@ -2124,23 +2422,46 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	" \x03(\v2\x1a.agentstep.runs.v1.PendingR\apending\x12\x18\n" +
 	"\apartial\x18\v \x01(\bR\apartial\x12.\n" +
 	"\x05usage\x18\f \x01(\v2\x18.agentstep.runs.v1.UsageR\x05usage\x12+\n" +
-	"\x04cost\x18\r \x01(\v2\x17.agentstep.runs.v1.CostR\x04cost\"[\n" +
+	"\x04cost\x18\r \x01(\v2\x17.agentstep.runs.v1.CostR\x04cost\x12\x1f\n" +
+	"\vhttp_status\x18\x0e \x01(\x05R\n" +
+	"httpStatus\x12\x1a\n" +
+	"\bretrying\x18\x0f \x01(\bR\bretrying\x120\n" +
+	"\x05cause\x18\x10 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05cause\"\x9d\x01\n" +
 	"\tStepEnded\x12\x1c\n" +
 	"\x06output\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x120\n" +
-	"\x05error\x18\x02 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\"B\n" +
+	"\x05error\x18\x02 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\x12\x10\n" +
+	"\x03log\x18\x03 \x01(\tR\x03log\x12\x1a\n" +
+	"\breturned\x18\x04 \x01(\bR\breturned\x12\x12\n" +
+	"\x04said\x18\x05 \x01(\tR\x04said\"\x83\x01\n" +
+	"\x11DecisionRequested\x124\n" +
+	"\apending\x18\x01 \x01(\v2\x1a.agentstep.runs.v1.PendingR\apending\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12\"\n" +
+	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\"\xd8\x01\n" +
+	"\vSlotsFilled\x12\x1c\n" +
+	"\x06values\x18\x01 \x01(\tB\x04\x80\x80\x19\x02R\x06values\x12$\n" +
+	"\n" +
+	"candidates\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\n" +
+	"candidates\x12H\n" +
+	"\bproblems\x18\x03 \x03(\v2,.agentstep.runs.v1.SlotsFilled.ProblemsEntryR\bproblems\x1a;\n" +
+	"\rProblemsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"B\n" +
 	"\n" +
 	"RunWaiting\x124\n" +
-	"\apending\x18\x01 \x03(\v2\x1a.agentstep.runs.v1.PendingR\apending\"\x80\x01\n" +
+	"\apending\x18\x01 \x03(\v2\x1a.agentstep.runs.v1.PendingR\apending\"\xaa\x01\n" +
 	"\n" +
 	"RunResumed\x12\x1d\n" +
 	"\n" +
 	"pending_id\x18\x01 \x01(\tR\tpendingId\x127\n" +
 	"\bdecision\x18\x02 \x01(\x0e2\x1b.agentstep.runs.v1.DecisionR\bdecision\x12\x1a\n" +
-	"\x05value\x18\x03 \x01(\tB\x04\x80\x80\x19\x01R\x05value\"\x8a\x01\n" +
+	"\x05value\x18\x03 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x0e\n" +
+	"\x02by\x18\x04 \x01(\tR\x02by\x12\x18\n" +
+	"\acomment\x18\x05 \x01(\tR\acomment\"\xa4\x01\n" +
 	"\bRunEnded\x12.\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.agentstep.runs.v1.StateR\x05state\x12\x1c\n" +
 	"\x06output\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x120\n" +
-	"\x05error\x18\x03 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05errorBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
+	"\x05error\x18\x03 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\x12\x18\n" +
+	"\ahandler\x18\x04 \x01(\tR\ahandlerBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
 
 var (
 	file_agentstep_runs_v1_event_proto_rawDescOnce sync.Once
@@ -2155,7 +2476,7 @@ func file_agentstep_runs_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_runs_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(ModelInstructed_Purpose)(0),  // 0: agentstep.runs.v1.ModelInstructed.Purpose
 	(ModelReplied_Stop)(0),        // 1: agentstep.runs.v1.ModelReplied.Stop
@@ -2174,27 +2495,30 @@ var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(*ToolCalled)(nil),            // 14: agentstep.runs.v1.ToolCalled
 	(*ToolReturned)(nil),          // 15: agentstep.runs.v1.ToolReturned
 	(*StepEnded)(nil),             // 16: agentstep.runs.v1.StepEnded
-	(*RunWaiting)(nil),            // 17: agentstep.runs.v1.RunWaiting
-	(*RunResumed)(nil),            // 18: agentstep.runs.v1.RunResumed
-	(*RunEnded)(nil),              // 19: agentstep.runs.v1.RunEnded
-	nil,                           // 20: agentstep.runs.v1.RunStarted.ConnectionsEntry
-	nil,                           // 21: agentstep.runs.v1.RunStarted.LabelsEntry
-	nil,                           // 22: agentstep.runs.v1.StepStarted.ConnectionsEntry
-	nil,                           // 23: agentstep.runs.v1.StepStarted.DiscoveredEntry
-	nil,                           // 24: agentstep.runs.v1.StepStarted.InheritedEntry
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 26: agentstep.runs.v1.Usage
-	(*Cost)(nil),                  // 27: agentstep.runs.v1.Cost
-	(v1.Effect)(0),                // 28: agentstep.tools.v1.Effect
-	(v1.Outcome)(0),               // 29: agentstep.tools.v1.Outcome
-	(*Pending)(nil),               // 30: agentstep.runs.v1.Pending
-	(*Failure)(nil),               // 31: agentstep.runs.v1.Failure
-	(Decision)(0),                 // 32: agentstep.runs.v1.Decision
-	(State)(0),                    // 33: agentstep.runs.v1.State
-	(*v1.Tool)(nil),               // 34: agentstep.tools.v1.Tool
+	(*DecisionRequested)(nil),     // 17: agentstep.runs.v1.DecisionRequested
+	(*SlotsFilled)(nil),           // 18: agentstep.runs.v1.SlotsFilled
+	(*RunWaiting)(nil),            // 19: agentstep.runs.v1.RunWaiting
+	(*RunResumed)(nil),            // 20: agentstep.runs.v1.RunResumed
+	(*RunEnded)(nil),              // 21: agentstep.runs.v1.RunEnded
+	nil,                           // 22: agentstep.runs.v1.RunStarted.ConnectionsEntry
+	nil,                           // 23: agentstep.runs.v1.RunStarted.LabelsEntry
+	nil,                           // 24: agentstep.runs.v1.StepStarted.ConnectionsEntry
+	nil,                           // 25: agentstep.runs.v1.StepStarted.DiscoveredEntry
+	nil,                           // 26: agentstep.runs.v1.StepStarted.InheritedEntry
+	nil,                           // 27: agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 29: agentstep.runs.v1.Usage
+	(*Cost)(nil),                  // 30: agentstep.runs.v1.Cost
+	(v1.Effect)(0),                // 31: agentstep.tools.v1.Effect
+	(v1.Outcome)(0),               // 32: agentstep.tools.v1.Outcome
+	(*Pending)(nil),               // 33: agentstep.runs.v1.Pending
+	(*Failure)(nil),               // 34: agentstep.runs.v1.Failure
+	(Decision)(0),                 // 35: agentstep.runs.v1.Decision
+	(State)(0),                    // 36: agentstep.runs.v1.State
+	(*v1.Tool)(nil),               // 37: agentstep.tools.v1.Tool
 }
 var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
-	25, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
+	28, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: agentstep.runs.v1.Event.run_started:type_name -> agentstep.runs.v1.RunStarted
 	5,  // 2: agentstep.runs.v1.Event.step_started:type_name -> agentstep.runs.v1.StepStarted
 	6,  // 3: agentstep.runs.v1.Event.prompt_resolved:type_name -> agentstep.runs.v1.PromptResolved
@@ -2204,42 +2528,47 @@ var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
 	14, // 7: agentstep.runs.v1.Event.tool_called:type_name -> agentstep.runs.v1.ToolCalled
 	15, // 8: agentstep.runs.v1.Event.tool_returned:type_name -> agentstep.runs.v1.ToolReturned
 	16, // 9: agentstep.runs.v1.Event.step_ended:type_name -> agentstep.runs.v1.StepEnded
-	17, // 10: agentstep.runs.v1.Event.run_waiting:type_name -> agentstep.runs.v1.RunWaiting
-	18, // 11: agentstep.runs.v1.Event.run_resumed:type_name -> agentstep.runs.v1.RunResumed
-	19, // 12: agentstep.runs.v1.Event.run_ended:type_name -> agentstep.runs.v1.RunEnded
+	19, // 10: agentstep.runs.v1.Event.run_waiting:type_name -> agentstep.runs.v1.RunWaiting
+	20, // 11: agentstep.runs.v1.Event.run_resumed:type_name -> agentstep.runs.v1.RunResumed
+	21, // 12: agentstep.runs.v1.Event.run_ended:type_name -> agentstep.runs.v1.RunEnded
 	8,  // 13: agentstep.runs.v1.Event.text_delta:type_name -> agentstep.runs.v1.TextDelta
-	20, // 14: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
-	21, // 15: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
-	4,  // 16: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
-	22, // 17: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
-	23, // 18: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
-	24, // 19: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
-	7,  // 20: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
-	0,  // 21: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
-	26, // 22: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
-	27, // 23: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
-	12, // 24: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
-	1,  // 25: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
-	26, // 26: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
-	27, // 27: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
-	13, // 28: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
-	28, // 29: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
-	29, // 30: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
-	7,  // 31: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
-	30, // 32: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
-	26, // 33: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
-	27, // 34: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
-	31, // 35: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
-	30, // 36: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
-	32, // 37: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
-	33, // 38: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
-	31, // 39: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
-	34, // 40: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	17, // 14: agentstep.runs.v1.Event.decision_requested:type_name -> agentstep.runs.v1.DecisionRequested
+	18, // 15: agentstep.runs.v1.Event.slots_filled:type_name -> agentstep.runs.v1.SlotsFilled
+	22, // 16: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
+	23, // 17: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
+	4,  // 18: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
+	24, // 19: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
+	25, // 20: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
+	26, // 21: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
+	7,  // 22: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
+	0,  // 23: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
+	29, // 24: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
+	30, // 25: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
+	12, // 26: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
+	1,  // 27: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
+	29, // 28: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
+	30, // 29: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
+	13, // 30: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
+	31, // 31: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
+	32, // 32: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
+	7,  // 33: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
+	33, // 34: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
+	29, // 35: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
+	30, // 36: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
+	34, // 37: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
+	34, // 38: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
+	33, // 39: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
+	27, // 40: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	33, // 41: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
+	35, // 42: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
+	36, // 43: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
+	34, // 44: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
+	37, // 45: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_event_proto_init() }
@@ -2262,6 +2591,8 @@ func file_agentstep_runs_v1_event_proto_init() {
 		(*Event_RunResumed)(nil),
 		(*Event_RunEnded)(nil),
 		(*Event_TextDelta)(nil),
+		(*Event_DecisionRequested)(nil),
+		(*Event_SlotsFilled)(nil),
 	}
 	file_agentstep_runs_v1_event_proto_msgTypes[2].OneofWrappers = []any{}
 	file_agentstep_runs_v1_event_proto_msgTypes[10].OneofWrappers = []any{
@@ -2275,7 +2606,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_event_proto_rawDesc), len(file_agentstep_runs_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

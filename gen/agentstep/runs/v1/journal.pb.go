@@ -30,9 +30,11 @@ type AttachRequest struct {
 	// Appends, in order.
 	Appends []*Append `protobuf:"bytes,2,rep,name=appends,proto3" json:"appends,omitempty"`
 	// Text for watchers. It precedes this message's appends.
-	Drafts        []*Draft `protobuf:"bytes,3,rep,name=drafts,proto3" json:"drafts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Drafts []*Draft `protobuf:"bytes,3,rep,name=drafts,proto3" json:"drafts,omitempty"`
+	// What became of callbacks.
+	CallbackResults []*CallbackResult `protobuf:"bytes,4,rep,name=callback_results,json=callbackResults,proto3" json:"callback_results,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AttachRequest) Reset() {
@@ -82,6 +84,13 @@ func (x *AttachRequest) GetAppends() []*Append {
 func (x *AttachRequest) GetDrafts() []*Draft {
 	if x != nil {
 		return x.Drafts
+	}
+	return nil
+}
+
+func (x *AttachRequest) GetCallbackResults() []*CallbackResult {
+	if x != nil {
+		return x.CallbackResults
 	}
 	return nil
 }
@@ -357,7 +366,9 @@ type AttachResponse struct {
 	// What became of appends, and which runs the process has lost.
 	Receipts []*Receipt `protobuf:"bytes,1,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	// Runs that the process now owns.
-	Assignments   []*Assignment `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	Assignments []*Assignment `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	// Callbacks to send.
+	Callbacks     []*Callback `protobuf:"bytes,3,rep,name=callbacks,proto3" json:"callbacks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +413,13 @@ func (x *AttachResponse) GetReceipts() []*Receipt {
 func (x *AttachResponse) GetAssignments() []*Assignment {
 	if x != nil {
 		return x.Assignments
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetCallbacks() []*Callback {
+	if x != nil {
+		return x.Callbacks
 	}
 	return nil
 }
@@ -638,6 +656,116 @@ func (x *Assignment) GetEpoch() int32 {
 	return 0
 }
 
+// News for a run's caller.
+type Callback struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The same for every attempt.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The run when it ended or began to wait, without `output` and `steps`.
+	Run           *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Callback) Reset() {
+	*x = Callback{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Callback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Callback) ProtoMessage() {}
+
+func (x *Callback) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Callback.ProtoReflect.Descriptor instead.
+func (*Callback) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Callback) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Callback) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+// How an attempt at a callback ended.
+type CallbackResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The callback.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Empty if it was delivered.
+	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallbackResult) Reset() {
+	*x = CallbackResult{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallbackResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallbackResult) ProtoMessage() {}
+
+func (x *CallbackResult) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallbackResult.ProtoReflect.Descriptor instead.
+func (*CallbackResult) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CallbackResult) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CallbackResult) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // Asks for a run.
 type ClaimRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -653,7 +781,7 @@ type ClaimRunRequest struct {
 
 func (x *ClaimRunRequest) Reset() {
 	*x = ClaimRunRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +793,7 @@ func (x *ClaimRunRequest) String() string {
 func (*ClaimRunRequest) ProtoMessage() {}
 
 func (x *ClaimRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[9]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +806,7 @@ func (x *ClaimRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRunRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRunRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClaimRunRequest) GetRunId() string {
@@ -711,7 +839,7 @@ type ClaimRunResponse struct {
 
 func (x *ClaimRunResponse) Reset() {
 	*x = ClaimRunResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +851,7 @@ func (x *ClaimRunResponse) String() string {
 func (*ClaimRunResponse) ProtoMessage() {}
 
 func (x *ClaimRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[10]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +864,7 @@ func (x *ClaimRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRunResponse.ProtoReflect.Descriptor instead.
 func (*ClaimRunResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{12}
 }
 
 // Names a run whose plan is wanted.
@@ -750,7 +878,7 @@ type GetPlanRequest struct {
 
 func (x *GetPlanRequest) Reset() {
 	*x = GetPlanRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +890,7 @@ func (x *GetPlanRequest) String() string {
 func (*GetPlanRequest) ProtoMessage() {}
 
 func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[11]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +903,7 @@ func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
 func (*GetPlanRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetPlanRequest) GetRunId() string {
@@ -796,7 +924,7 @@ type GetPlanResponse struct {
 
 func (x *GetPlanResponse) Reset() {
 	*x = GetPlanResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +936,7 @@ func (x *GetPlanResponse) String() string {
 func (*GetPlanResponse) ProtoMessage() {}
 
 func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[12]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +949,7 @@ func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
 func (*GetPlanResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{12}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetPlanResponse) GetPlan() []byte {
@@ -842,7 +970,7 @@ type FindRequestRequest struct {
 
 func (x *FindRequestRequest) Reset() {
 	*x = FindRequestRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +982,7 @@ func (x *FindRequestRequest) String() string {
 func (*FindRequestRequest) ProtoMessage() {}
 
 func (x *FindRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[13]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +995,7 @@ func (x *FindRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindRequestRequest.ProtoReflect.Descriptor instead.
 func (*FindRequestRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{13}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FindRequestRequest) GetRequestId() string {
@@ -898,7 +1026,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1038,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[14]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1051,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{14}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Definition) GetKind() string {
@@ -981,7 +1109,7 @@ type PutDefinitionsRequest struct {
 
 func (x *PutDefinitionsRequest) Reset() {
 	*x = PutDefinitionsRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1121,7 @@ func (x *PutDefinitionsRequest) String() string {
 func (*PutDefinitionsRequest) ProtoMessage() {}
 
 func (x *PutDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[15]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1134,7 @@ func (x *PutDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*PutDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{15}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PutDefinitionsRequest) GetDefinitions() []*Definition {
@@ -1034,7 +1162,7 @@ type PutDefinitionsResponse struct {
 
 func (x *PutDefinitionsResponse) Reset() {
 	*x = PutDefinitionsResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1174,7 @@ func (x *PutDefinitionsResponse) String() string {
 func (*PutDefinitionsResponse) ProtoMessage() {}
 
 func (x *PutDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[16]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1187,7 @@ func (x *PutDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*PutDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{16}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PutDefinitionsResponse) GetDefinitions() []*Definition {
@@ -1084,7 +1212,7 @@ type ListDefinitionsRequest struct {
 
 func (x *ListDefinitionsRequest) Reset() {
 	*x = ListDefinitionsRequest{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1224,7 @@ func (x *ListDefinitionsRequest) String() string {
 func (*ListDefinitionsRequest) ProtoMessage() {}
 
 func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[17]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1237,7 @@ func (x *ListDefinitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDefinitionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDefinitionsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{17}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListDefinitionsRequest) GetKnownRevision() string {
@@ -1148,7 +1276,7 @@ type ListDefinitionsResponse struct {
 
 func (x *ListDefinitionsResponse) Reset() {
 	*x = ListDefinitionsResponse{}
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[18]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1288,7 @@ func (x *ListDefinitionsResponse) String() string {
 func (*ListDefinitionsResponse) ProtoMessage() {}
 
 func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[18]
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1301,7 @@ func (x *ListDefinitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDefinitionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDefinitionsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{18}
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListDefinitionsResponse) GetDefinitions() []*Definition {
@@ -1201,11 +1329,12 @@ var File_agentstep_runs_v1_journal_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1fagentstep/runs/v1/journal.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa6\x01\n" +
+	"\x1fagentstep/runs/v1/journal.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x01\n" +
 	"\rAttachRequest\x12.\n" +
 	"\x05hello\x18\x01 \x01(\v2\x18.agentstep.runs.v1.HelloR\x05hello\x123\n" +
 	"\aappends\x18\x02 \x03(\v2\x19.agentstep.runs.v1.AppendR\aappends\x120\n" +
-	"\x06drafts\x18\x03 \x03(\v2\x18.agentstep.runs.v1.DraftR\x06drafts\">\n" +
+	"\x06drafts\x18\x03 \x03(\v2\x18.agentstep.runs.v1.DraftR\x06drafts\x12L\n" +
+	"\x10callback_results\x18\x04 \x03(\v2!.agentstep.runs.v1.CallbackResultR\x0fcallbackResults\">\n" +
 	"\x05Hello\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1d\n" +
 	"\n" +
@@ -1224,10 +1353,11 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x04plan\x18\x01 \x01(\fR\x04plan\x12\x1f\n" +
 	"\vplan_digest\x18\x02 \x01(\fR\n" +
 	"planDigest\x12%\n" +
-	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\x89\x01\n" +
+	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\xc4\x01\n" +
 	"\x0eAttachResponse\x126\n" +
 	"\breceipts\x18\x01 \x03(\v2\x1a.agentstep.runs.v1.ReceiptR\breceipts\x12?\n" +
-	"\vassignments\x18\x02 \x03(\v2\x1d.agentstep.runs.v1.AssignmentR\vassignments\"\xb9\x01\n" +
+	"\vassignments\x18\x02 \x03(\v2\x1d.agentstep.runs.v1.AssignmentR\vassignments\x129\n" +
+	"\tcallbacks\x18\x03 \x03(\v2\x1b.agentstep.runs.v1.CallbackR\tcallbacks\"\xb9\x01\n" +
 	"\aReceipt\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x1e\n" +
@@ -1241,7 +1371,13 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"Assignment\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\"y\n" +
+	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\"D\n" +
+	"\bCallback\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12(\n" +
+	"\x03run\x18\x02 \x01(\v2\x16.agentstep.runs.v1.RunR\x03run\"6\n" +
+	"\x0eCallbackResult\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"y\n" +
 	"\x0fClaimRunRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x127\n" +
@@ -1296,7 +1432,7 @@ func file_agentstep_runs_v1_journal_proto_rawDescGZIP() []byte {
 	return file_agentstep_runs_v1_journal_proto_rawDescData
 }
 
-var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*AttachRequest)(nil),           // 0: agentstep.runs.v1.AttachRequest
 	(*Hello)(nil),                   // 1: agentstep.runs.v1.Hello
@@ -1307,55 +1443,60 @@ var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*Receipt)(nil),                 // 6: agentstep.runs.v1.Receipt
 	(*EarlierRequest)(nil),          // 7: agentstep.runs.v1.EarlierRequest
 	(*Assignment)(nil),              // 8: agentstep.runs.v1.Assignment
-	(*ClaimRunRequest)(nil),         // 9: agentstep.runs.v1.ClaimRunRequest
-	(*ClaimRunResponse)(nil),        // 10: agentstep.runs.v1.ClaimRunResponse
-	(*GetPlanRequest)(nil),          // 11: agentstep.runs.v1.GetPlanRequest
-	(*GetPlanResponse)(nil),         // 12: agentstep.runs.v1.GetPlanResponse
-	(*FindRequestRequest)(nil),      // 13: agentstep.runs.v1.FindRequestRequest
-	(*Definition)(nil),              // 14: agentstep.runs.v1.Definition
-	(*PutDefinitionsRequest)(nil),   // 15: agentstep.runs.v1.PutDefinitionsRequest
-	(*PutDefinitionsResponse)(nil),  // 16: agentstep.runs.v1.PutDefinitionsResponse
-	(*ListDefinitionsRequest)(nil),  // 17: agentstep.runs.v1.ListDefinitionsRequest
-	(*ListDefinitionsResponse)(nil), // 18: agentstep.runs.v1.ListDefinitionsResponse
-	(*Run)(nil),                     // 19: agentstep.runs.v1.Run
-	(*Event)(nil),                   // 20: agentstep.runs.v1.Event
-	(*RunResumed)(nil),              // 21: agentstep.runs.v1.RunResumed
-	(*timestamppb.Timestamp)(nil),   // 22: google.protobuf.Timestamp
+	(*Callback)(nil),                // 9: agentstep.runs.v1.Callback
+	(*CallbackResult)(nil),          // 10: agentstep.runs.v1.CallbackResult
+	(*ClaimRunRequest)(nil),         // 11: agentstep.runs.v1.ClaimRunRequest
+	(*ClaimRunResponse)(nil),        // 12: agentstep.runs.v1.ClaimRunResponse
+	(*GetPlanRequest)(nil),          // 13: agentstep.runs.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),         // 14: agentstep.runs.v1.GetPlanResponse
+	(*FindRequestRequest)(nil),      // 15: agentstep.runs.v1.FindRequestRequest
+	(*Definition)(nil),              // 16: agentstep.runs.v1.Definition
+	(*PutDefinitionsRequest)(nil),   // 17: agentstep.runs.v1.PutDefinitionsRequest
+	(*PutDefinitionsResponse)(nil),  // 18: agentstep.runs.v1.PutDefinitionsResponse
+	(*ListDefinitionsRequest)(nil),  // 19: agentstep.runs.v1.ListDefinitionsRequest
+	(*ListDefinitionsResponse)(nil), // 20: agentstep.runs.v1.ListDefinitionsResponse
+	(*Run)(nil),                     // 21: agentstep.runs.v1.Run
+	(*Event)(nil),                   // 22: agentstep.runs.v1.Event
+	(*RunResumed)(nil),              // 23: agentstep.runs.v1.RunResumed
+	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
 }
 var file_agentstep_runs_v1_journal_proto_depIdxs = []int32{
 	1,  // 0: agentstep.runs.v1.AttachRequest.hello:type_name -> agentstep.runs.v1.Hello
 	2,  // 1: agentstep.runs.v1.AttachRequest.appends:type_name -> agentstep.runs.v1.Append
 	3,  // 2: agentstep.runs.v1.AttachRequest.drafts:type_name -> agentstep.runs.v1.Draft
-	19, // 3: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
-	20, // 4: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
-	4,  // 5: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
-	20, // 6: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
-	6,  // 7: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
-	8,  // 8: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
-	7,  // 9: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
-	21, // 10: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
-	22, // 11: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
-	14, // 12: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
-	14, // 13: agentstep.runs.v1.PutDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
-	14, // 14: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
-	14, // 15: agentstep.runs.v1.ListDefinitionsResponse.removed:type_name -> agentstep.runs.v1.Definition
-	0,  // 16: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
-	9,  // 17: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
-	11, // 18: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
-	13, // 19: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
-	15, // 20: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
-	17, // 21: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
-	5,  // 22: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
-	10, // 23: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
-	12, // 24: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
-	7,  // 25: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
-	16, // 26: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
-	18, // 27: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
-	22, // [22:28] is the sub-list for method output_type
-	16, // [16:22] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	10, // 3: agentstep.runs.v1.AttachRequest.callback_results:type_name -> agentstep.runs.v1.CallbackResult
+	21, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
+	22, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
+	4,  // 6: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
+	22, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
+	6,  // 8: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
+	8,  // 9: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
+	9,  // 10: agentstep.runs.v1.AttachResponse.callbacks:type_name -> agentstep.runs.v1.Callback
+	7,  // 11: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
+	21, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
+	23, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
+	24, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
+	16, // 15: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
+	16, // 16: agentstep.runs.v1.PutDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
+	16, // 17: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
+	16, // 18: agentstep.runs.v1.ListDefinitionsResponse.removed:type_name -> agentstep.runs.v1.Definition
+	0,  // 19: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
+	11, // 20: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
+	13, // 21: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
+	15, // 22: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
+	17, // 23: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
+	19, // 24: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
+	5,  // 25: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
+	12, // 26: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
+	14, // 27: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
+	7,  // 28: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
+	18, // 29: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
+	20, // 30: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
+	25, // [25:31] is the sub-list for method output_type
+	19, // [19:25] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_journal_proto_init() }
@@ -1376,7 +1517,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_journal_proto_rawDesc), len(file_agentstep_runs_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

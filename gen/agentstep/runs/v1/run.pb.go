@@ -33,7 +33,7 @@ const (
 	State_STATE_QUEUED State = 1
 	// Owned by an agent process.
 	State_STATE_RUNNING State = 2
-	// Needs a decision: see `pending`.
+	// Needs a decision, or a time to come: see `pending`.
 	State_STATE_WAITING State = 3
 	// Ended with an output.
 	State_STATE_SUCCEEDED State = 4
@@ -98,12 +98,18 @@ type Decision int32
 const (
 	// Not valid.
 	Decision_DECISION_UNSPECIFIED Decision = 0
-	// The call took effect, and `value` is its result.
+	// `value` is the result of a call that took effect, or the reply to a question.
 	Decision_DECISION_ANSWER Decision = 1
 	// The call did not take effect: send it again.
 	Decision_DECISION_RETRY Decision = 2
 	// Fail the step.
 	Decision_DECISION_FAIL Decision = 3
+	// Yes. A `value` replaces what was to be approved.
+	Decision_DECISION_APPROVE Decision = 4
+	// No.
+	Decision_DECISION_REJECT Decision = 5
+	// The time ran out. Only the server decides this.
+	Decision_DECISION_EXPIRE Decision = 6
 )
 
 // Enum value maps for Decision.
@@ -113,12 +119,18 @@ var (
 		1: "DECISION_ANSWER",
 		2: "DECISION_RETRY",
 		3: "DECISION_FAIL",
+		4: "DECISION_APPROVE",
+		5: "DECISION_REJECT",
+		6: "DECISION_EXPIRE",
 	}
 	Decision_value = map[string]int32{
 		"DECISION_UNSPECIFIED": 0,
 		"DECISION_ANSWER":      1,
 		"DECISION_RETRY":       2,
 		"DECISION_FAIL":        3,
+		"DECISION_APPROVE":     4,
+		"DECISION_REJECT":      5,
+		"DECISION_EXPIRE":      6,
 	}
 )
 
@@ -157,6 +169,12 @@ const (
 	Pending_KIND_UNSPECIFIED Pending_Kind = 0
 	// A write may or may not have taken effect. Decide ANSWER, RETRY or FAIL.
 	Pending_KIND_UNKNOWN_OUTCOME Pending_Kind = 1
+	// A step or a tool call needs a yes. Decide APPROVE or REJECT.
+	Pending_KIND_APPROVAL Pending_Kind = 2
+	// The conversation needs a reply. Decide ANSWER or REJECT.
+	Pending_KIND_QUESTION Pending_Kind = 3
+	// A `wait`, which ends by itself. Decide APPROVE to end it early.
+	Pending_KIND_TIMER Pending_Kind = 4
 )
 
 // Enum value maps for Pending_Kind.
@@ -164,10 +182,16 @@ var (
 	Pending_Kind_name = map[int32]string{
 		0: "KIND_UNSPECIFIED",
 		1: "KIND_UNKNOWN_OUTCOME",
+		2: "KIND_APPROVAL",
+		3: "KIND_QUESTION",
+		4: "KIND_TIMER",
 	}
 	Pending_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":     0,
 		"KIND_UNKNOWN_OUTCOME": 1,
+		"KIND_APPROVAL":        2,
+		"KIND_QUESTION":        3,
+		"KIND_TIMER":           4,
 	}
 )
 
@@ -210,7 +234,7 @@ type Run struct {
 	Output string `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
 	// Why the run failed or was cancelled.
 	Error *Failure `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
-	// The output of each step that has ended, by name. An agent step's output has the
+	// The output of each step outside a loop that has ended, by name. An agent step's output has the
 	// shape of agentstep.agent.v1.AgentOutput; a tool step's is the tool's result.
 	Steps string `protobuf:"bytes,5,opt,name=steps,proto3" json:"steps,omitempty"`
 	// What a waiting run waits for.
@@ -236,7 +260,13 @@ type Run struct {
 	// The id of the run whose tool call this is.
 	Parent string `protobuf:"bytes,16,opt,name=parent,proto3" json:"parent,omitempty"`
 	// Whether it has begun a tool call that is a write, or a child run that can make one.
-	Wrote         bool `protobuf:"varint,17,opt,name=wrote,proto3" json:"wrote,omitempty"`
+	Wrote bool `protobuf:"varint,17,opt,name=wrote,proto3" json:"wrote,omitempty"`
+	// The id of the run that its `onError` or `onLowConfidence` started.
+	Handler string `protobuf:"bytes,18,opt,name=handler,proto3" json:"handler,omitempty"`
+	// The id of the failed run that this one handles.
+	Handles string `protobuf:"bytes,19,opt,name=handles,proto3" json:"handles,omitempty"`
+	// The connection that is told when it ends or waits.
+	Callback      string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,18 +420,43 @@ func (x *Run) GetWrote() bool {
 	return false
 }
 
+func (x *Run) GetHandler() string {
+	if x != nil {
+		return x.Handler
+	}
+	return ""
+}
+
+func (x *Run) GetHandles() string {
+	if x != nil {
+		return x.Handles
+	}
+	return ""
+}
+
+func (x *Run) GetCallback() string {
+	if x != nil {
+		return x.Callback
+	}
+	return ""
+}
+
 // Why a step or a run did not succeed.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The kind of failure, for programs: SCHEMA_MISMATCH, ROUND_LIMIT, TRUNCATED, REFUSED,
 	// UNRESOLVED_REFERENCE, PROVIDER_ERROR, CONTEXT_OVERFLOW, TIMEOUT, TOOL_ERROR,
 	// CONNECTION_NOT_FOUND, BUDGET_EXCEEDED, DOCUMENT_ERROR, INPUT_ERROR, EXPRESSION_ERROR,
-	// LIMIT_EXCEEDED, CANCELLED or INTERNAL. Expect more.
+	// SCRIPT_ERROR, REJECTED, EXPIRED, RAISED, LIMIT_EXCEEDED, CANCELLED or INTERNAL. Expect more.
 	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The cause, for people.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// The name of the step that failed, if one did.
-	Step          string `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
+	Step string `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
+	// The `code` of a `raise`, or the HTTP status of a tool's response.
+	Code string `protobuf:"bytes,4,opt,name=code,proto3" json:"code,omitempty"`
+	// The index of the item of each loop around that step, from the outermost.
+	Iterations    []int32 `protobuf:"varint,5,rep,packed,name=iterations,proto3" json:"iterations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +512,20 @@ func (x *Failure) GetStep() string {
 	return ""
 }
 
+func (x *Failure) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Failure) GetIterations() []int32 {
+	if x != nil {
+		return x.Iterations
+	}
+	return nil
+}
+
 // A decision that a run waits for. Give it with AgentService.ResumeRun.
 type Pending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -477,7 +546,21 @@ type Pending struct {
 	// The call's Idempotency-Key header, to look it up in the other system.
 	IdempotencyKey string `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// The child run that made the call, if one did. The decision is still given to this run.
-	Run           string `protobuf:"bytes,9,opt,name=run,proto3" json:"run,omitempty"`
+	Run string `protobuf:"bytes,9,opt,name=run,proto3" json:"run,omitempty"`
+	// As in the step's events.
+	Iterations []int32 `protobuf:"varint,10,rep,packed,name=iterations,proto3" json:"iterations,omitempty"`
+	// When it lapses.
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// Who may decide. Empty for anyone.
+	Approvers []string `protobuf:"bytes,12,rep,name=approvers,proto3" json:"approvers,omitempty"`
+	// What an approval step is about.
+	Value string `protobuf:"bytes,13,opt,name=value,proto3" json:"value,omitempty"`
+	// What a value that comes with the decision must match. An approval without one takes none.
+	Schema string `protobuf:"bytes,14,opt,name=schema,proto3" json:"schema,omitempty"`
+	// What a question offers.
+	Choices []string `protobuf:"bytes,15,rep,name=choices,proto3" json:"choices,omitempty"`
+	// The slot that a question is for.
+	Slot          string `protobuf:"bytes,16,opt,name=slot,proto3" json:"slot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +654,55 @@ func (x *Pending) GetIdempotencyKey() string {
 func (x *Pending) GetRun() string {
 	if x != nil {
 		return x.Run
+	}
+	return ""
+}
+
+func (x *Pending) GetIterations() []int32 {
+	if x != nil {
+		return x.Iterations
+	}
+	return nil
+}
+
+func (x *Pending) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *Pending) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
+}
+
+func (x *Pending) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Pending) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+func (x *Pending) GetChoices() []string {
+	if x != nil {
+		return x.Choices
+	}
+	return nil
+}
+
+func (x *Pending) GetSlot() string {
+	if x != nil {
+		return x.Slot
 	}
 	return ""
 }
@@ -716,7 +848,7 @@ var File_agentstep_runs_v1_run_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x05\n" +
+	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.agentstep.runs.v1.StateR\x05state\x12\x1c\n" +
@@ -737,14 +869,21 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\fflow_version\x18\x0e \x01(\x05R\vflowVersion\x12\x14\n" +
 	"\x05roles\x18\x0f \x03(\tR\x05roles\x12\x16\n" +
 	"\x06parent\x18\x10 \x01(\tR\x06parent\x12\x14\n" +
-	"\x05wrote\x18\x11 \x01(\bR\x05wrote\x1a9\n" +
+	"\x05wrote\x18\x11 \x01(\bR\x05wrote\x12\x18\n" +
+	"\ahandler\x18\x12 \x01(\tR\ahandler\x12\x18\n" +
+	"\ahandles\x18\x13 \x01(\tR\ahandles\x12\x1a\n" +
+	"\bcallback\x18\x14 \x01(\tR\bcallback\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04step\x18\x03 \x01(\tR\x04step\"\xc7\x02\n" +
+	"\x04step\x18\x03 \x01(\tR\x04step\x12\x12\n" +
+	"\x04code\x18\x04 \x01(\tR\x04code\x12\x1e\n" +
+	"\n" +
+	"iterations\x18\x05 \x03(\x05R\n" +
+	"iterations\"\xe0\x04\n" +
 	"\aPending\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1f.agentstep.runs.v1.Pending.KindR\x04kind\x12\x12\n" +
@@ -756,10 +895,25 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"connection\x12\"\n" +
 	"\targuments\x18\a \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12'\n" +
 	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\x12\x10\n" +
-	"\x03run\x18\t \x01(\tR\x03run\"6\n" +
+	"\x03run\x18\t \x01(\tR\x03run\x12\x1e\n" +
+	"\n" +
+	"iterations\x18\n" +
+	" \x03(\x05R\n" +
+	"iterations\x12;\n" +
+	"\vexpire_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x12\x1c\n" +
+	"\tapprovers\x18\f \x03(\tR\tapprovers\x12\x1a\n" +
+	"\x05value\x18\r \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1c\n" +
+	"\x06schema\x18\x0e \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x12\x18\n" +
+	"\achoices\x18\x0f \x03(\tR\achoices\x12\x12\n" +
+	"\x04slot\x18\x10 \x01(\tR\x04slot\"l\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
-	"\x14KIND_UNKNOWN_OUTCOME\x10\x01\"\xcf\x01\n" +
+	"\x14KIND_UNKNOWN_OUTCOME\x10\x01\x12\x11\n" +
+	"\rKIND_APPROVAL\x10\x02\x12\x11\n" +
+	"\rKIND_QUESTION\x10\x03\x12\x0e\n" +
+	"\n" +
+	"KIND_TIMER\x10\x04\"\xcf\x01\n" +
 	"\x05Usage\x12#\n" +
 	"\rprompt_tokens\x18\x01 \x01(\x05R\fpromptTokens\x12#\n" +
 	"\rcached_tokens\x18\x02 \x01(\x05R\fcachedTokens\x12+\n" +
@@ -776,12 +930,15 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\rSTATE_WAITING\x10\x03\x12\x13\n" +
 	"\x0fSTATE_SUCCEEDED\x10\x04\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x05\x12\x13\n" +
-	"\x0fSTATE_CANCELLED\x10\x06*`\n" +
+	"\x0fSTATE_CANCELLED\x10\x06*\xa0\x01\n" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDECISION_ANSWER\x10\x01\x12\x12\n" +
 	"\x0eDECISION_RETRY\x10\x02\x12\x11\n" +
-	"\rDECISION_FAIL\x10\x03BAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
+	"\rDECISION_FAIL\x10\x03\x12\x14\n" +
+	"\x10DECISION_APPROVE\x10\x04\x12\x13\n" +
+	"\x0fDECISION_REJECT\x10\x05\x12\x13\n" +
+	"\x0fDECISION_EXPIRE\x10\x06BAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
 
 var (
 	file_agentstep_runs_v1_run_proto_rawDescOnce sync.Once
@@ -810,20 +967,21 @@ var file_agentstep_runs_v1_run_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_agentstep_runs_v1_run_proto_depIdxs = []int32{
-	0, // 0: agentstep.runs.v1.Run.state:type_name -> agentstep.runs.v1.State
-	4, // 1: agentstep.runs.v1.Run.error:type_name -> agentstep.runs.v1.Failure
-	5, // 2: agentstep.runs.v1.Run.pending:type_name -> agentstep.runs.v1.Pending
-	6, // 3: agentstep.runs.v1.Run.usage:type_name -> agentstep.runs.v1.Usage
-	7, // 4: agentstep.runs.v1.Run.cost:type_name -> agentstep.runs.v1.Cost
-	8, // 5: agentstep.runs.v1.Run.labels:type_name -> agentstep.runs.v1.Run.LabelsEntry
-	9, // 6: agentstep.runs.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	9, // 7: agentstep.runs.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	2, // 8: agentstep.runs.v1.Pending.kind:type_name -> agentstep.runs.v1.Pending.Kind
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	0,  // 0: agentstep.runs.v1.Run.state:type_name -> agentstep.runs.v1.State
+	4,  // 1: agentstep.runs.v1.Run.error:type_name -> agentstep.runs.v1.Failure
+	5,  // 2: agentstep.runs.v1.Run.pending:type_name -> agentstep.runs.v1.Pending
+	6,  // 3: agentstep.runs.v1.Run.usage:type_name -> agentstep.runs.v1.Usage
+	7,  // 4: agentstep.runs.v1.Run.cost:type_name -> agentstep.runs.v1.Cost
+	8,  // 5: agentstep.runs.v1.Run.labels:type_name -> agentstep.runs.v1.Run.LabelsEntry
+	9,  // 6: agentstep.runs.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	9,  // 7: agentstep.runs.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	2,  // 8: agentstep.runs.v1.Pending.kind:type_name -> agentstep.runs.v1.Pending.Kind
+	9,  // 9: agentstep.runs.v1.Pending.expire_time:type_name -> google.protobuf.Timestamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_run_proto_init() }

@@ -280,6 +280,125 @@ func (x *ResolveValueResponse) GetUnresolved() []string {
 	return nil
 }
 
+// A mapper and the data that it may refer to.
+type EvaluateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The mapper.
+	Mapper string `protobuf:"bytes,1,opt,name=mapper,proto3" json:"mapper,omitempty"`
+	// What `input` refers to.
+	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
+	// Outputs of earlier steps, by step name.
+	Steps         string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvaluateRequest) Reset() {
+	*x = EvaluateRequest{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvaluateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvaluateRequest) ProtoMessage() {}
+
+func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvaluateRequest.ProtoReflect.Descriptor instead.
+func (*EvaluateRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *EvaluateRequest) GetMapper() string {
+	if x != nil {
+		return x.Mapper
+	}
+	return ""
+}
+
+func (x *EvaluateRequest) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *EvaluateRequest) GetSteps() string {
+	if x != nil {
+		return x.Steps
+	}
+	return ""
+}
+
+// What a mapper gave.
+type EvaluateResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value. Absent if anything is unresolved.
+	Value string `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// Each expression that had no value.
+	Unresolved    []string `protobuf:"bytes,2,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EvaluateResponse) Reset() {
+	*x = EvaluateResponse{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EvaluateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EvaluateResponse) ProtoMessage() {}
+
+func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EvaluateResponse.ProtoReflect.Descriptor instead.
+func (*EvaluateResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *EvaluateResponse) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *EvaluateResponse) GetUnresolved() []string {
+	if x != nil {
+		return x.Unresolved
+	}
+	return nil
+}
+
 // The steps of a flow and the templates that they hold.
 type CheckRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -297,7 +416,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +428,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +441,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CheckRequest) GetSteps() []*StepName {
@@ -370,7 +489,7 @@ type StepName struct {
 
 func (x *StepName) Reset() {
 	*x = StepName{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +501,7 @@ func (x *StepName) String() string {
 func (*StepName) ProtoMessage() {}
 
 func (x *StepName) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +514,7 @@ func (x *StepName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepName.ProtoReflect.Descriptor instead.
 func (*StepName) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StepName) GetField() string {
@@ -438,14 +557,20 @@ type Template struct {
 	// Accept references to steps that are not listed.
 	AllowUnknown bool `protobuf:"varint,4,opt,name=allow_unknown,json=allowUnknown,proto3" json:"allow_unknown,omitempty"`
 	// The step inputs that it may refer to.
-	Inputs        []*StepName `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Inputs []*StepName `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The value is a mapper, not a template.
+	Mapper bool `protobuf:"varint,6,opt,name=mapper,proto3" json:"mapper,omitempty"`
+	// Steps among the first `stepsBefore` that it cannot read.
+	Hidden []*Hidden `protobuf:"bytes,7,rep,name=hidden,proto3" json:"hidden,omitempty"`
+	// Names that are bound around it, such as a loop's item. It is given them among `steps`.
+	Variables     []*StepName `protobuf:"bytes,8,rep,name=variables,proto3" json:"variables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +582,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +595,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Template) GetField() string {
@@ -508,6 +633,91 @@ func (x *Template) GetInputs() []*StepName {
 	return nil
 }
 
+func (x *Template) GetMapper() bool {
+	if x != nil {
+		return x.Mapper
+	}
+	return false
+}
+
+func (x *Template) GetHidden() []*Hidden {
+	if x != nil {
+		return x.Hidden
+	}
+	return nil
+}
+
+func (x *Template) GetVariables() []*StepName {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+// Consecutive steps that are out of a template's sight.
+type Hidden struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The position of the first.
+	From int32 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	// The position after the last.
+	To int32 `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Why, to follow "which": `is inside the loop "Each line"`.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hidden) Reset() {
+	*x = Hidden{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hidden) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hidden) ProtoMessage() {}
+
+func (x *Hidden) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hidden.ProtoReflect.Descriptor instead.
+func (*Hidden) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Hidden) GetFrom() int32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Hidden) GetTo() int32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *Hidden) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // What a check found.
 type CheckResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -523,7 +733,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +745,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +758,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckResponse) GetProblems() []*v1.Problem {
@@ -586,14 +796,18 @@ type Needs struct {
 	// The names of the step inputs that it reads.
 	Inputs []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// Those of them whose content it inserts, and does not just test or count.
-	ShownInputs   []string `protobuf:"bytes,6,rep,name=shown_inputs,json=shownInputs,proto3" json:"shown_inputs,omitempty"`
+	ShownInputs []string `protobuf:"bytes,6,rep,name=shown_inputs,json=shownInputs,proto3" json:"shown_inputs,omitempty"`
+	// All that it may read of the input, the steps and the variables, as closely as can be told.
+	Reads []*v1.Read `protobuf:"bytes,7,rep,name=reads,proto3" json:"reads,omitempty"`
+	// How deep a mapper's operators nest.
+	OperatorDepth int32 `protobuf:"varint,8,opt,name=operator_depth,json=operatorDepth,proto3" json:"operator_depth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +819,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +832,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Needs) GetLiteral() bool {
@@ -663,6 +877,20 @@ func (x *Needs) GetShownInputs() []string {
 	return nil
 }
 
+func (x *Needs) GetReads() []*v1.Read {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *Needs) GetOperatorDepth() int32 {
+	if x != nil {
+		return x.OperatorDepth
+	}
+	return 0
+}
+
 // A template that is being typed, and what it may refer to.
 type SuggestRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -682,7 +910,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +922,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +935,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SuggestRequest) GetText() string {
@@ -758,7 +986,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +998,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +1011,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -817,7 +1045,7 @@ type Suggestion struct {
 
 func (x *Suggestion) Reset() {
 	*x = Suggestion{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +1057,7 @@ func (x *Suggestion) String() string {
 func (*Suggestion) ProtoMessage() {}
 
 func (x *Suggestion) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +1070,7 @@ func (x *Suggestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
 func (*Suggestion) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Suggestion) GetPath() string {
@@ -889,7 +1117,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1129,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1142,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{12}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Field) GetName() string {
@@ -949,7 +1177,7 @@ type FieldsToSchemaRequest struct {
 
 func (x *FieldsToSchemaRequest) Reset() {
 	*x = FieldsToSchemaRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1189,7 @@ func (x *FieldsToSchemaRequest) String() string {
 func (*FieldsToSchemaRequest) ProtoMessage() {}
 
 func (x *FieldsToSchemaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1202,7 @@ func (x *FieldsToSchemaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldsToSchemaRequest.ProtoReflect.Descriptor instead.
 func (*FieldsToSchemaRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{13}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FieldsToSchemaRequest) GetFields() []*Field {
@@ -995,7 +1223,7 @@ type FieldsToSchemaResponse struct {
 
 func (x *FieldsToSchemaResponse) Reset() {
 	*x = FieldsToSchemaResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1235,7 @@ func (x *FieldsToSchemaResponse) String() string {
 func (*FieldsToSchemaResponse) ProtoMessage() {}
 
 func (x *FieldsToSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1248,7 @@ func (x *FieldsToSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldsToSchemaResponse.ProtoReflect.Descriptor instead.
 func (*FieldsToSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{14}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FieldsToSchemaResponse) GetSchema() string {
@@ -1041,7 +1269,7 @@ type SchemaToFieldsRequest struct {
 
 func (x *SchemaToFieldsRequest) Reset() {
 	*x = SchemaToFieldsRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1281,7 @@ func (x *SchemaToFieldsRequest) String() string {
 func (*SchemaToFieldsRequest) ProtoMessage() {}
 
 func (x *SchemaToFieldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1294,7 @@ func (x *SchemaToFieldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchemaToFieldsRequest.ProtoReflect.Descriptor instead.
 func (*SchemaToFieldsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{15}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SchemaToFieldsRequest) GetSchema() string {
@@ -1089,7 +1317,7 @@ type SchemaToFieldsResponse struct {
 
 func (x *SchemaToFieldsResponse) Reset() {
 	*x = SchemaToFieldsResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1329,7 @@ func (x *SchemaToFieldsResponse) String() string {
 func (*SchemaToFieldsResponse) ProtoMessage() {}
 
 func (x *SchemaToFieldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1114,7 +1342,7 @@ func (x *SchemaToFieldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchemaToFieldsResponse.ProtoReflect.Descriptor instead.
 func (*SchemaToFieldsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{16}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SchemaToFieldsResponse) GetFields() []*Field {
@@ -1142,7 +1370,7 @@ type InferSchemaRequest struct {
 
 func (x *InferSchemaRequest) Reset() {
 	*x = InferSchemaRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1382,7 @@ func (x *InferSchemaRequest) String() string {
 func (*InferSchemaRequest) ProtoMessage() {}
 
 func (x *InferSchemaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1395,7 @@ func (x *InferSchemaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferSchemaRequest.ProtoReflect.Descriptor instead.
 func (*InferSchemaRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{17}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *InferSchemaRequest) GetExample() string {
@@ -1190,7 +1418,7 @@ type InferSchemaResponse struct {
 
 func (x *InferSchemaResponse) Reset() {
 	*x = InferSchemaResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1430,7 @@ func (x *InferSchemaResponse) String() string {
 func (*InferSchemaResponse) ProtoMessage() {}
 
 func (x *InferSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1443,7 @@ func (x *InferSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferSchemaResponse.ProtoReflect.Descriptor instead.
 func (*InferSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{18}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InferSchemaResponse) GetSchema() string {
@@ -1257,6 +1485,16 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\x05value\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
+	"unresolved\"m\n" +
+	"\x0fEvaluateRequest\x12\"\n" +
+	"\x06mapper\x18\x01 \x01(\tB\n" +
+	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x06mapper\x12\x1a\n" +
+	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
+	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\"N\n" +
+	"\x10EvaluateResponse\x12\x1a\n" +
+	"\x05value\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1e\n" +
+	"\n" +
+	"unresolved\x18\x02 \x03(\tR\n" +
 	"unresolved\"\xce\x01\n" +
 	"\fCheckRequest\x125\n" +
 	"\x05steps\x18\x01 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x05steps\x12=\n" +
@@ -1268,18 +1506,25 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
 	"\x06schema\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x12\x1e\n" +
-	"\aexample\x18\x05 \x01(\tB\x04\x80\x80\x19\x01R\aexampleJ\x04\b\x03\x10\x04R\x04keys\"\xcc\x01\n" +
+	"\aexample\x18\x05 \x01(\tB\x04\x80\x80\x19\x01R\aexampleJ\x04\b\x03\x10\x04R\x04keys\"\xda\x02\n" +
 	"\bTemplate\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12 \n" +
 	"\x05value\x18\x02 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x05value\x12*\n" +
 	"\fsteps_before\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vstepsBefore\x12#\n" +
 	"\rallow_unknown\x18\x04 \x01(\bR\fallowUnknown\x127\n" +
-	"\x06inputs\x18\x05 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x06inputs\"\xb7\x01\n" +
+	"\x06inputs\x18\x05 \x03(\v2\x1f.agentstep.template.v1.StepNameR\x06inputs\x12\x16\n" +
+	"\x06mapper\x18\x06 \x01(\bR\x06mapper\x125\n" +
+	"\x06hidden\x18\a \x03(\v2\x1d.agentstep.template.v1.HiddenR\x06hidden\x12=\n" +
+	"\tvariables\x18\b \x03(\v2\x1f.agentstep.template.v1.StepNameR\tvariables\"D\n" +
+	"\x06Hidden\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\x05R\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\x05R\x02to\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xb7\x01\n" +
 	"\rCheckResponse\x128\n" +
 	"\bproblems\x18\x01 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bproblems\x128\n" +
 	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings\x122\n" +
-	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"\xb2\x01\n" +
+	"\x05needs\x18\x03 \x03(\v2\x1c.agentstep.template.v1.NeedsR\x05needs\"\x8a\x02\n" +
 	"\x05Needs\x12\x18\n" +
 	"\aliteral\x18\x01 \x01(\bR\aliteral\x12\x1f\n" +
 	"\vwhole_input\x18\x02 \x01(\bR\n" +
@@ -1288,7 +1533,9 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"input_keys\x18\x03 \x03(\tR\tinputKeys\x12\x14\n" +
 	"\x05steps\x18\x04 \x03(\tR\x05steps\x12\x16\n" +
 	"\x06inputs\x18\x05 \x03(\tR\x06inputs\x12!\n" +
-	"\fshown_inputs\x18\x06 \x03(\tR\vshownInputs\"\xd9\x01\n" +
+	"\fshown_inputs\x18\x06 \x03(\tR\vshownInputs\x12/\n" +
+	"\x05reads\x18\a \x03(\v2\x19.agentstep.common.v1.ReadR\x05reads\x12%\n" +
+	"\x0eoperator_depth\x18\b \x01(\x05R\roperatorDepth\"\xd9\x01\n" +
 	"\x0eSuggestRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12'\n" +
 	"\finput_schema\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\vinputSchema\x12\x1a\n" +
@@ -1323,10 +1570,11 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\aexample\"m\n" +
 	"\x13InferSchemaResponse\x12\x1c\n" +
 	"\x06schema\x18\x01 \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x128\n" +
-	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings2\xb7\a\n" +
+	"\bwarnings\x18\x02 \x03(\v2\x1c.agentstep.common.v1.ProblemR\bwarnings2\xb5\b\n" +
 	"\x0fTemplateService\x12z\n" +
 	"\aResolve\x12%.agentstep.template.v1.ResolveRequest\x1a&.agentstep.template.v1.ResolveResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/templates:resolve\x12\x8e\x01\n" +
-	"\fResolveValue\x12*.agentstep.template.v1.ResolveValueRequest\x1a+.agentstep.template.v1.ResolveValueResponse\"%\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/templates:resolveValue\x12r\n" +
+	"\fResolveValue\x12*.agentstep.template.v1.ResolveValueRequest\x1a+.agentstep.template.v1.ResolveValueResponse\"%\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/templates:resolveValue\x12|\n" +
+	"\bEvaluate\x12&.agentstep.template.v1.EvaluateRequest\x1a'.agentstep.template.v1.EvaluateResponse\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/mappers:evaluate\x12r\n" +
 	"\x05Check\x12#.agentstep.template.v1.CheckRequest\x1a$.agentstep.template.v1.CheckResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/templates:check\x12z\n" +
 	"\aSuggest\x12%.agentstep.template.v1.SuggestRequest\x1a&.agentstep.template.v1.SuggestResponse\" \x82\xd3\xe4\x93\x02\x1a:\x01*\"\x15/v1/templates:suggest\x12\x90\x01\n" +
 	"\x0eFieldsToSchema\x12,.agentstep.template.v1.FieldsToSchemaRequest\x1a-.agentstep.template.v1.FieldsToSchemaResponse\"!\x82\xd3\xe4\x93\x02\x1b:\x01*\"\x16/v1/schemas:fromFields\x12\x8e\x01\n" +
@@ -1345,62 +1593,71 @@ func file_agentstep_template_v1_template_proto_rawDescGZIP() []byte {
 	return file_agentstep_template_v1_template_proto_rawDescData
 }
 
-var file_agentstep_template_v1_template_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_agentstep_template_v1_template_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_agentstep_template_v1_template_proto_goTypes = []any{
 	(*ResolveRequest)(nil),         // 0: agentstep.template.v1.ResolveRequest
 	(*ResolveResponse)(nil),        // 1: agentstep.template.v1.ResolveResponse
 	(*ResolveValueRequest)(nil),    // 2: agentstep.template.v1.ResolveValueRequest
 	(*ResolveValueResponse)(nil),   // 3: agentstep.template.v1.ResolveValueResponse
-	(*CheckRequest)(nil),           // 4: agentstep.template.v1.CheckRequest
-	(*StepName)(nil),               // 5: agentstep.template.v1.StepName
-	(*Template)(nil),               // 6: agentstep.template.v1.Template
-	(*CheckResponse)(nil),          // 7: agentstep.template.v1.CheckResponse
-	(*Needs)(nil),                  // 8: agentstep.template.v1.Needs
-	(*SuggestRequest)(nil),         // 9: agentstep.template.v1.SuggestRequest
-	(*SuggestResponse)(nil),        // 10: agentstep.template.v1.SuggestResponse
-	(*Suggestion)(nil),             // 11: agentstep.template.v1.Suggestion
-	(*Field)(nil),                  // 12: agentstep.template.v1.Field
-	(*FieldsToSchemaRequest)(nil),  // 13: agentstep.template.v1.FieldsToSchemaRequest
-	(*FieldsToSchemaResponse)(nil), // 14: agentstep.template.v1.FieldsToSchemaResponse
-	(*SchemaToFieldsRequest)(nil),  // 15: agentstep.template.v1.SchemaToFieldsRequest
-	(*SchemaToFieldsResponse)(nil), // 16: agentstep.template.v1.SchemaToFieldsResponse
-	(*InferSchemaRequest)(nil),     // 17: agentstep.template.v1.InferSchemaRequest
-	(*InferSchemaResponse)(nil),    // 18: agentstep.template.v1.InferSchemaResponse
-	(*v1.Problem)(nil),             // 19: agentstep.common.v1.Problem
+	(*EvaluateRequest)(nil),        // 4: agentstep.template.v1.EvaluateRequest
+	(*EvaluateResponse)(nil),       // 5: agentstep.template.v1.EvaluateResponse
+	(*CheckRequest)(nil),           // 6: agentstep.template.v1.CheckRequest
+	(*StepName)(nil),               // 7: agentstep.template.v1.StepName
+	(*Template)(nil),               // 8: agentstep.template.v1.Template
+	(*Hidden)(nil),                 // 9: agentstep.template.v1.Hidden
+	(*CheckResponse)(nil),          // 10: agentstep.template.v1.CheckResponse
+	(*Needs)(nil),                  // 11: agentstep.template.v1.Needs
+	(*SuggestRequest)(nil),         // 12: agentstep.template.v1.SuggestRequest
+	(*SuggestResponse)(nil),        // 13: agentstep.template.v1.SuggestResponse
+	(*Suggestion)(nil),             // 14: agentstep.template.v1.Suggestion
+	(*Field)(nil),                  // 15: agentstep.template.v1.Field
+	(*FieldsToSchemaRequest)(nil),  // 16: agentstep.template.v1.FieldsToSchemaRequest
+	(*FieldsToSchemaResponse)(nil), // 17: agentstep.template.v1.FieldsToSchemaResponse
+	(*SchemaToFieldsRequest)(nil),  // 18: agentstep.template.v1.SchemaToFieldsRequest
+	(*SchemaToFieldsResponse)(nil), // 19: agentstep.template.v1.SchemaToFieldsResponse
+	(*InferSchemaRequest)(nil),     // 20: agentstep.template.v1.InferSchemaRequest
+	(*InferSchemaResponse)(nil),    // 21: agentstep.template.v1.InferSchemaResponse
+	(*v1.Problem)(nil),             // 22: agentstep.common.v1.Problem
+	(*v1.Read)(nil),                // 23: agentstep.common.v1.Read
 }
 var file_agentstep_template_v1_template_proto_depIdxs = []int32{
-	5,  // 0: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
-	6,  // 1: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
-	5,  // 2: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
-	19, // 3: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
-	19, // 4: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
-	8,  // 5: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
-	5,  // 6: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
-	5,  // 7: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
-	11, // 8: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
-	12, // 9: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
-	12, // 10: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
-	19, // 11: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
-	19, // 12: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
-	0,  // 13: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
-	2,  // 14: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
-	4,  // 15: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
-	9,  // 16: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
-	13, // 17: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
-	15, // 18: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
-	17, // 19: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
-	1,  // 20: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
-	3,  // 21: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
-	7,  // 22: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
-	10, // 23: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
-	14, // 24: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
-	16, // 25: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
-	18, // 26: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
-	20, // [20:27] is the sub-list for method output_type
-	13, // [13:20] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 0: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
+	8,  // 1: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
+	7,  // 2: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
+	9,  // 3: agentstep.template.v1.Template.hidden:type_name -> agentstep.template.v1.Hidden
+	7,  // 4: agentstep.template.v1.Template.variables:type_name -> agentstep.template.v1.StepName
+	22, // 5: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
+	22, // 6: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
+	11, // 7: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
+	23, // 8: agentstep.template.v1.Needs.reads:type_name -> agentstep.common.v1.Read
+	7,  // 9: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
+	7,  // 10: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
+	14, // 11: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
+	15, // 12: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
+	15, // 13: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
+	22, // 14: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
+	22, // 15: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
+	0,  // 16: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
+	2,  // 17: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
+	4,  // 18: agentstep.template.v1.TemplateService.Evaluate:input_type -> agentstep.template.v1.EvaluateRequest
+	6,  // 19: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
+	12, // 20: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
+	16, // 21: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
+	18, // 22: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
+	20, // 23: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
+	1,  // 24: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
+	3,  // 25: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
+	5,  // 26: agentstep.template.v1.TemplateService.Evaluate:output_type -> agentstep.template.v1.EvaluateResponse
+	10, // 27: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
+	13, // 28: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
+	17, // 29: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
+	19, // 30: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
+	21, // 31: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
+	24, // [24:32] is the sub-list for method output_type
+	16, // [16:24] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_template_v1_template_proto_init() }
@@ -1414,7 +1671,7 @@ func file_agentstep_template_v1_template_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_template_v1_template_proto_rawDesc), len(file_agentstep_template_v1_template_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	TemplateService_Resolve_FullMethodName        = "/agentstep.template.v1.TemplateService/Resolve"
 	TemplateService_ResolveValue_FullMethodName   = "/agentstep.template.v1.TemplateService/ResolveValue"
+	TemplateService_Evaluate_FullMethodName       = "/agentstep.template.v1.TemplateService/Evaluate"
 	TemplateService_Check_FullMethodName          = "/agentstep.template.v1.TemplateService/Check"
 	TemplateService_Suggest_FullMethodName        = "/agentstep.template.v1.TemplateService/Suggest"
 	TemplateService_FieldsToSchema_FullMethodName = "/agentstep.template.v1.TemplateService/FieldsToSchema"
@@ -44,6 +45,9 @@ type TemplateServiceClient interface {
 	// Fills in the references in every string of a JSON value. A string that is one
 	// reference and nothing else becomes the referenced value, with its JSON type.
 	ResolveValue(ctx context.Context, in *ResolveValueRequest, opts ...grpc.CallOption) (*ResolveValueResponse, error)
+	// Evaluates a data mapper: a JSON value in which every string is an expression, and a key
+	// such as `MAP()` is an operator. One expression is a mapper too.
+	Evaluate(ctx context.Context, in *EvaluateRequest, opts ...grpc.CallOption) (*EvaluateResponse, error)
 	// Finds, without any data, what would go wrong in a sequence of steps.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	// Completes the reference at the end of a text, from schemas and examples.
@@ -78,6 +82,16 @@ func (c *templateServiceClient) ResolveValue(ctx context.Context, in *ResolveVal
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResolveValueResponse)
 	err := c.cc.Invoke(ctx, TemplateService_ResolveValue_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *templateServiceClient) Evaluate(ctx context.Context, in *EvaluateRequest, opts ...grpc.CallOption) (*EvaluateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EvaluateResponse)
+	err := c.cc.Invoke(ctx, TemplateService_Evaluate_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -150,6 +164,9 @@ type TemplateServiceServer interface {
 	// Fills in the references in every string of a JSON value. A string that is one
 	// reference and nothing else becomes the referenced value, with its JSON type.
 	ResolveValue(context.Context, *ResolveValueRequest) (*ResolveValueResponse, error)
+	// Evaluates a data mapper: a JSON value in which every string is an expression, and a key
+	// such as `MAP()` is an operator. One expression is a mapper too.
+	Evaluate(context.Context, *EvaluateRequest) (*EvaluateResponse, error)
 	// Finds, without any data, what would go wrong in a sequence of steps.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	// Completes the reference at the end of a text, from schemas and examples.
@@ -175,6 +192,9 @@ func (UnimplementedTemplateServiceServer) Resolve(context.Context, *ResolveReque
 }
 func (UnimplementedTemplateServiceServer) ResolveValue(context.Context, *ResolveValueRequest) (*ResolveValueResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResolveValue not implemented")
+}
+func (UnimplementedTemplateServiceServer) Evaluate(context.Context, *EvaluateRequest) (*EvaluateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Evaluate not implemented")
 }
 func (UnimplementedTemplateServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
@@ -244,6 +264,24 @@ func _TemplateService_ResolveValue_Handler(srv interface{}, ctx context.Context,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(TemplateServiceServer).ResolveValue(ctx, req.(*ResolveValueRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TemplateService_Evaluate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EvaluateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TemplateServiceServer).Evaluate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TemplateService_Evaluate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TemplateServiceServer).Evaluate(ctx, req.(*EvaluateRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -352,6 +390,10 @@ var TemplateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResolveValue",
 			Handler:    _TemplateService_ResolveValue_Handler,
+		},
+		{
+			MethodName: "Evaluate",
+			Handler:    _TemplateService_Evaluate_Handler,
 		},
 		{
 			MethodName: "Check",

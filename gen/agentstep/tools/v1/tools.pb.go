@@ -8,7 +8,7 @@ package toolsv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	_ "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	v1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -224,7 +224,9 @@ type Tool struct {
 	TimeoutMs *int32 `protobuf:"varint,8,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
 	// Send a write again when the model repeats it with the same arguments in one
 	// step. By default the model gets the first result and nothing is sent.
-	Repeatable    bool `protobuf:"varint,9,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	Repeatable bool `protobuf:"varint,9,opt,name=repeatable,proto3" json:"repeatable,omitempty"`
+	// A person must confirm each call that a run makes.
+	Approval      *v1.Approval `protobuf:"bytes,10,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +324,13 @@ func (x *Tool) GetRepeatable() bool {
 	return false
 }
 
+func (x *Tool) GetApproval() *v1.Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
 // An HTTP request, relative to a connection's base URL.
 type Http struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -413,7 +422,9 @@ type Connection struct {
 	// several that match, a whole name counts, or else the riskiest.
 	Effects map[string]Effect `protobuf:"bytes,13,rep,name=effects,proto3" json:"effects,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=agentstep.tools.v1.Effect"`
 	// How long a call of one of those tools may take. Default 30,000.
-	TimeoutMs     *int32 `protobuf:"varint,14,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	TimeoutMs *int32 `protobuf:"varint,14,opt,name=timeout_ms,json=timeoutMs,proto3,oneof" json:"timeout_ms,omitempty"`
+	// Signs what is sent to a connection of the service `notify`, and checks webhooks. Write-only.
+	SigningSecret string `protobuf:"bytes,15,opt,name=signing_secret,json=signingSecret,proto3" json:"signing_secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +581,13 @@ func (x *Connection) GetTimeoutMs() int32 {
 		return *x.TimeoutMs
 	}
 	return 0
+}
+
+func (x *Connection) GetSigningSecret() string {
+	if x != nil {
+		return x.SigningSecret
+	}
+	return ""
 }
 
 type isConnection_Auth interface {
@@ -1377,7 +1395,11 @@ type CallToolResponse struct {
 	// response cannot be read.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// Images and PDFs that came with the result, as stored files.
-	Files         []*File `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	Files []*File `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	// The status of an HTTP response that was not a success.
+	HttpStatus int32 `protobuf:"varint,5,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
+	// The cause may pass: no connection, a timeout, 408, 429 or a 5xx.
+	Transient     bool `protobuf:"varint,6,opt,name=transient,proto3" json:"transient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1440,11 +1462,25 @@ func (x *CallToolResponse) GetFiles() []*File {
 	return nil
 }
 
+func (x *CallToolResponse) GetHttpStatus() int32 {
+	if x != nil {
+		return x.HttpStatus
+	}
+	return 0
+}
+
+func (x *CallToolResponse) GetTransient() bool {
+	if x != nil {
+		return x.Transient
+	}
+	return false
+}
+
 var File_agentstep_tools_v1_tools_proto protoreflect.FileDescriptor
 
 const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/tools/v1/tools.proto\x12\x12agentstep.tools.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/tools/v1/files.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x89\x03\n" +
+	"\x1eagentstep/tools/v1/tools.proto\x12\x12agentstep.tools.v1\x1a\"agentstep/common/v1/approval.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/tools/v1/files.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xc4\x03\n" +
 	"\x04Tool\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12$\n" +
@@ -1459,7 +1495,9 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"timeout_ms\x18\b \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\xcf$(\x01H\x00R\ttimeoutMs\x88\x01\x01\x12\x1e\n" +
 	"\n" +
 	"repeatable\x18\t \x01(\bR\n" +
-	"repeatableB\r\n" +
+	"repeatable\x129\n" +
+	"\bapproval\x18\n" +
+	" \x01(\v2\x1d.agentstep.common.v1.ApprovalR\bapprovalB\r\n" +
 	"\v_timeout_ms\"\xe0\x01\n" +
 	"\x04Http\x12D\n" +
 	"\x06method\x18\x01 \x01(\x0e2\x1f.agentstep.tools.v1.Http.MethodB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\x06method\x12\x1a\n" +
@@ -1472,7 +1510,7 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\n" +
 	"METHOD_PUT\x10\x03\x12\x10\n" +
 	"\fMETHOD_PATCH\x10\x04\x12\x11\n" +
-	"\rMETHOD_DELETE\x10\x05\"\xf6\x06\n" +
+	"\rMETHOD_DELETE\x10\x05\"\x9d\a\n" +
 	"\n" +
 	"Connection\x12 \n" +
 	"\aservice\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\aservice\x12\x18\n" +
@@ -1491,7 +1529,8 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\bpgvector\x18\f \x01(\tH\x01R\bpgvector\x12V\n" +
 	"\aeffects\x18\r \x03(\v2+.agentstep.tools.v1.Connection.EffectsEntryB\x0f\xbaH\f\x9a\x01\t*\a\x82\x01\x04\x10\x01 \x00R\aeffects\x12/\n" +
 	"\n" +
-	"timeout_ms\x18\x0e \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\xcf$(\x01H\x02R\ttimeoutMs\x88\x01\x01\x1a:\n" +
+	"timeout_ms\x18\x0e \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\xcf$(\x01H\x02R\ttimeoutMs\x88\x01\x01\x12%\n" +
+	"\x0esigning_secret\x18\x0f \x01(\tR\rsigningSecret\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
@@ -1592,12 +1631,15 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x122\n" +
 	"\x06effect\x18\x05 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\x12&\n" +
-	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\"\xad\x01\n" +
+	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\"\xec\x01\n" +
 	"\x10CallToolResponse\x125\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1b.agentstep.tools.v1.OutcomeR\aoutcome\x12\x1c\n" +
 	"\x06result\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x06result\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12.\n" +
-	"\x05files\x18\x04 \x03(\v2\x18.agentstep.tools.v1.FileR\x05files*Z\n" +
+	"\x05files\x18\x04 \x03(\v2\x18.agentstep.tools.v1.FileR\x05files\x12\x1f\n" +
+	"\vhttp_status\x18\x05 \x01(\x05R\n" +
+	"httpStatus\x12\x1c\n" +
+	"\ttransient\x18\x06 \x01(\bR\ttransient*Z\n" +
 	"\x06Effect\x12\x16\n" +
 	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vEFFECT_READ\x10\x01\x12\x15\n" +
@@ -1662,49 +1704,51 @@ var file_agentstep_tools_v1_tools_proto_goTypes = []any{
 	nil,                            // 29: agentstep.tools.v1.DiscoverToolsResponse.HintsEntry
 	nil,                            // 30: agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
 	nil,                            // 31: agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
-	(*File)(nil),                   // 32: agentstep.tools.v1.File
+	(*v1.Approval)(nil),            // 32: agentstep.common.v1.Approval
+	(*File)(nil),                   // 33: agentstep.tools.v1.File
 }
 var file_agentstep_tools_v1_tools_proto_depIdxs = []int32{
 	0,  // 0: agentstep.tools.v1.Tool.effect:type_name -> agentstep.tools.v1.Effect
 	4,  // 1: agentstep.tools.v1.Tool.http:type_name -> agentstep.tools.v1.Http
-	2,  // 2: agentstep.tools.v1.Http.method:type_name -> agentstep.tools.v1.Http.Method
-	18, // 3: agentstep.tools.v1.Connection.headers:type_name -> agentstep.tools.v1.Connection.HeadersEntry
-	19, // 4: agentstep.tools.v1.Connection.query:type_name -> agentstep.tools.v1.Connection.QueryEntry
-	6,  // 5: agentstep.tools.v1.Connection.basic_auth:type_name -> agentstep.tools.v1.BasicAuth
-	7,  // 6: agentstep.tools.v1.Connection.oauth2:type_name -> agentstep.tools.v1.OAuth2
-	8,  // 7: agentstep.tools.v1.Connection.mcp:type_name -> agentstep.tools.v1.Mcp
-	20, // 8: agentstep.tools.v1.Connection.effects:type_name -> agentstep.tools.v1.Connection.EffectsEntry
-	21, // 9: agentstep.tools.v1.OAuth2.params:type_name -> agentstep.tools.v1.OAuth2.ParamsEntry
-	22, // 10: agentstep.tools.v1.Mcp.headers:type_name -> agentstep.tools.v1.Mcp.HeadersEntry
-	23, // 11: agentstep.tools.v1.Mcp.env:type_name -> agentstep.tools.v1.Mcp.EnvEntry
-	24, // 12: agentstep.tools.v1.Catalog.tools:type_name -> agentstep.tools.v1.Catalog.ToolsEntry
-	25, // 13: agentstep.tools.v1.Catalog.connections:type_name -> agentstep.tools.v1.Catalog.ConnectionsEntry
-	26, // 14: agentstep.tools.v1.DiscoverToolsRequest.connections:type_name -> agentstep.tools.v1.DiscoverToolsRequest.ConnectionsEntry
-	27, // 15: agentstep.tools.v1.DiscoverToolsResponse.tools:type_name -> agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry
-	28, // 16: agentstep.tools.v1.DiscoverToolsResponse.errors:type_name -> agentstep.tools.v1.DiscoverToolsResponse.ErrorsEntry
-	29, // 17: agentstep.tools.v1.DiscoverToolsResponse.hints:type_name -> agentstep.tools.v1.DiscoverToolsResponse.HintsEntry
-	30, // 18: agentstep.tools.v1.MapConnectionsRequest.connections:type_name -> agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
-	31, // 19: agentstep.tools.v1.MapConnectionsResponse.connections:type_name -> agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
-	0,  // 20: agentstep.tools.v1.CallToolRequest.effect:type_name -> agentstep.tools.v1.Effect
-	1,  // 21: agentstep.tools.v1.CallToolResponse.outcome:type_name -> agentstep.tools.v1.Outcome
-	32, // 22: agentstep.tools.v1.CallToolResponse.files:type_name -> agentstep.tools.v1.File
-	0,  // 23: agentstep.tools.v1.Connection.EffectsEntry.value:type_name -> agentstep.tools.v1.Effect
-	3,  // 24: agentstep.tools.v1.Catalog.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	11, // 25: agentstep.tools.v1.Catalog.ConnectionsEntry.value:type_name -> agentstep.tools.v1.ConnectionSummary
-	3,  // 26: agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	9,  // 27: agentstep.tools.v1.ToolsService.GetCatalog:input_type -> agentstep.tools.v1.GetCatalogRequest
-	12, // 28: agentstep.tools.v1.ToolsService.DiscoverTools:input_type -> agentstep.tools.v1.DiscoverToolsRequest
-	14, // 29: agentstep.tools.v1.ToolsService.MapConnections:input_type -> agentstep.tools.v1.MapConnectionsRequest
-	16, // 30: agentstep.tools.v1.ToolsService.CallTool:input_type -> agentstep.tools.v1.CallToolRequest
-	10, // 31: agentstep.tools.v1.ToolsService.GetCatalog:output_type -> agentstep.tools.v1.Catalog
-	13, // 32: agentstep.tools.v1.ToolsService.DiscoverTools:output_type -> agentstep.tools.v1.DiscoverToolsResponse
-	15, // 33: agentstep.tools.v1.ToolsService.MapConnections:output_type -> agentstep.tools.v1.MapConnectionsResponse
-	17, // 34: agentstep.tools.v1.ToolsService.CallTool:output_type -> agentstep.tools.v1.CallToolResponse
-	31, // [31:35] is the sub-list for method output_type
-	27, // [27:31] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	32, // 2: agentstep.tools.v1.Tool.approval:type_name -> agentstep.common.v1.Approval
+	2,  // 3: agentstep.tools.v1.Http.method:type_name -> agentstep.tools.v1.Http.Method
+	18, // 4: agentstep.tools.v1.Connection.headers:type_name -> agentstep.tools.v1.Connection.HeadersEntry
+	19, // 5: agentstep.tools.v1.Connection.query:type_name -> agentstep.tools.v1.Connection.QueryEntry
+	6,  // 6: agentstep.tools.v1.Connection.basic_auth:type_name -> agentstep.tools.v1.BasicAuth
+	7,  // 7: agentstep.tools.v1.Connection.oauth2:type_name -> agentstep.tools.v1.OAuth2
+	8,  // 8: agentstep.tools.v1.Connection.mcp:type_name -> agentstep.tools.v1.Mcp
+	20, // 9: agentstep.tools.v1.Connection.effects:type_name -> agentstep.tools.v1.Connection.EffectsEntry
+	21, // 10: agentstep.tools.v1.OAuth2.params:type_name -> agentstep.tools.v1.OAuth2.ParamsEntry
+	22, // 11: agentstep.tools.v1.Mcp.headers:type_name -> agentstep.tools.v1.Mcp.HeadersEntry
+	23, // 12: agentstep.tools.v1.Mcp.env:type_name -> agentstep.tools.v1.Mcp.EnvEntry
+	24, // 13: agentstep.tools.v1.Catalog.tools:type_name -> agentstep.tools.v1.Catalog.ToolsEntry
+	25, // 14: agentstep.tools.v1.Catalog.connections:type_name -> agentstep.tools.v1.Catalog.ConnectionsEntry
+	26, // 15: agentstep.tools.v1.DiscoverToolsRequest.connections:type_name -> agentstep.tools.v1.DiscoverToolsRequest.ConnectionsEntry
+	27, // 16: agentstep.tools.v1.DiscoverToolsResponse.tools:type_name -> agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry
+	28, // 17: agentstep.tools.v1.DiscoverToolsResponse.errors:type_name -> agentstep.tools.v1.DiscoverToolsResponse.ErrorsEntry
+	29, // 18: agentstep.tools.v1.DiscoverToolsResponse.hints:type_name -> agentstep.tools.v1.DiscoverToolsResponse.HintsEntry
+	30, // 19: agentstep.tools.v1.MapConnectionsRequest.connections:type_name -> agentstep.tools.v1.MapConnectionsRequest.ConnectionsEntry
+	31, // 20: agentstep.tools.v1.MapConnectionsResponse.connections:type_name -> agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntry
+	0,  // 21: agentstep.tools.v1.CallToolRequest.effect:type_name -> agentstep.tools.v1.Effect
+	1,  // 22: agentstep.tools.v1.CallToolResponse.outcome:type_name -> agentstep.tools.v1.Outcome
+	33, // 23: agentstep.tools.v1.CallToolResponse.files:type_name -> agentstep.tools.v1.File
+	0,  // 24: agentstep.tools.v1.Connection.EffectsEntry.value:type_name -> agentstep.tools.v1.Effect
+	3,  // 25: agentstep.tools.v1.Catalog.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	11, // 26: agentstep.tools.v1.Catalog.ConnectionsEntry.value:type_name -> agentstep.tools.v1.ConnectionSummary
+	3,  // 27: agentstep.tools.v1.DiscoverToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	9,  // 28: agentstep.tools.v1.ToolsService.GetCatalog:input_type -> agentstep.tools.v1.GetCatalogRequest
+	12, // 29: agentstep.tools.v1.ToolsService.DiscoverTools:input_type -> agentstep.tools.v1.DiscoverToolsRequest
+	14, // 30: agentstep.tools.v1.ToolsService.MapConnections:input_type -> agentstep.tools.v1.MapConnectionsRequest
+	16, // 31: agentstep.tools.v1.ToolsService.CallTool:input_type -> agentstep.tools.v1.CallToolRequest
+	10, // 32: agentstep.tools.v1.ToolsService.GetCatalog:output_type -> agentstep.tools.v1.Catalog
+	13, // 33: agentstep.tools.v1.ToolsService.DiscoverTools:output_type -> agentstep.tools.v1.DiscoverToolsResponse
+	15, // 34: agentstep.tools.v1.ToolsService.MapConnections:output_type -> agentstep.tools.v1.MapConnectionsResponse
+	17, // 35: agentstep.tools.v1.ToolsService.CallTool:output_type -> agentstep.tools.v1.CallToolResponse
+	32, // [32:36] is the sub-list for method output_type
+	28, // [28:32] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_tools_v1_tools_proto_init() }

@@ -23,6 +23,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// How a webhook is signed. Each is HMAC-SHA256.
+type Signature int32
+
+const (
+	// STANDARD.
+	Signature_SIGNATURE_UNSPECIFIED Signature = 0
+	// Standard Webhooks: the headers webhook-id, webhook-timestamp and webhook-signature.
+	Signature_SIGNATURE_STANDARD Signature = 1
+	// The header X-Hub-Signature-256.
+	Signature_SIGNATURE_GITHUB Signature = 2
+	// The header Stripe-Signature.
+	Signature_SIGNATURE_STRIPE Signature = 3
+)
+
+// Enum value maps for Signature.
+var (
+	Signature_name = map[int32]string{
+		0: "SIGNATURE_UNSPECIFIED",
+		1: "SIGNATURE_STANDARD",
+		2: "SIGNATURE_GITHUB",
+		3: "SIGNATURE_STRIPE",
+	}
+	Signature_value = map[string]int32{
+		"SIGNATURE_UNSPECIFIED": 0,
+		"SIGNATURE_STANDARD":    1,
+		"SIGNATURE_GITHUB":      2,
+		"SIGNATURE_STRIPE":      3,
+	}
+)
+
+func (x Signature) Enum() *Signature {
+	p := new(Signature)
+	*p = x
+	return p
+}
+
+func (x Signature) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Signature) Descriptor() protoreflect.EnumDescriptor {
+	return file_agentstep_tools_v1_vault_proto_enumTypes[0].Descriptor()
+}
+
+func (Signature) Type() protoreflect.EnumType {
+	return &file_agentstep_tools_v1_vault_proto_enumTypes[0]
+}
+
+func (x Signature) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Signature.Descriptor instead.
+func (Signature) EnumDescriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{0}
+}
+
 // Entries to create or replace, by name.
 type PutEntriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -307,6 +364,125 @@ func (x *ProviderCredential) GetMaxConcurrency() int32 {
 	return 0
 }
 
+// A delivery.
+type VerifySignatureRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The connection that has the secret.
+	Connection string `protobuf:"bytes,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	// How it is signed.
+	Signature Signature `protobuf:"varint,2,opt,name=signature,proto3,enum=agentstep.tools.v1.Signature" json:"signature,omitempty"`
+	// Its headers, by their names in lower case.
+	Headers map[string]string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its body.
+	Body          []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifySignatureRequest) Reset() {
+	*x = VerifySignatureRequest{}
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifySignatureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifySignatureRequest) ProtoMessage() {}
+
+func (x *VerifySignatureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifySignatureRequest.ProtoReflect.Descriptor instead.
+func (*VerifySignatureRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *VerifySignatureRequest) GetConnection() string {
+	if x != nil {
+		return x.Connection
+	}
+	return ""
+}
+
+func (x *VerifySignatureRequest) GetSignature() Signature {
+	if x != nil {
+		return x.Signature
+	}
+	return Signature_SIGNATURE_UNSPECIFIED
+}
+
+func (x *VerifySignatureRequest) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *VerifySignatureRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+// The delivery is genuine.
+type VerifySignatureResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id, taken only from what is signed.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifySignatureResponse) Reset() {
+	*x = VerifySignatureResponse{}
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifySignatureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifySignatureResponse) ProtoMessage() {}
+
+func (x *VerifySignatureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifySignatureResponse.ProtoReflect.Descriptor instead.
+func (*VerifySignatureResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *VerifySignatureResponse) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 var File_agentstep_tools_v1_vault_proto protoreflect.FileDescriptor
 
 const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
@@ -343,11 +519,29 @@ const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
 	"\x0fmax_concurrency\x18\x05 \x01(\x05R\x0emaxConcurrency\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xde\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x98\x02\n" +
+	"\x16VerifySignatureRequest\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\tR\n" +
+	"connection\x12;\n" +
+	"\tsignature\x18\x02 \x01(\x0e2\x1d.agentstep.tools.v1.SignatureR\tsignature\x12Q\n" +
+	"\aheaders\x18\x03 \x03(\v27.agentstep.tools.v1.VerifySignatureRequest.HeadersEntryR\aheaders\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\")\n" +
+	"\x17VerifySignatureResponse\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id*j\n" +
+	"\tSignature\x12\x19\n" +
+	"\x15SIGNATURE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12SIGNATURE_STANDARD\x10\x01\x12\x14\n" +
+	"\x10SIGNATURE_GITHUB\x10\x02\x12\x14\n" +
+	"\x10SIGNATURE_STRIPE\x10\x032\xca\x02\n" +
 	"\fVaultService\x12[\n" +
 	"\n" +
 	"PutEntries\x12%.agentstep.tools.v1.PutEntriesRequest\x1a&.agentstep.tools.v1.PutEntriesResponse\x12q\n" +
-	"\x15GetProviderCredential\x120.agentstep.tools.v1.GetProviderCredentialRequest\x1a&.agentstep.tools.v1.ProviderCredentialBCZAgithub.com/agentstep/agentstep/gen/agentstep/tools/v1;toolsv1b\x06proto3"
+	"\x15GetProviderCredential\x120.agentstep.tools.v1.GetProviderCredentialRequest\x1a&.agentstep.tools.v1.ProviderCredential\x12j\n" +
+	"\x0fVerifySignature\x12*.agentstep.tools.v1.VerifySignatureRequest\x1a+.agentstep.tools.v1.VerifySignatureResponseBCZAgithub.com/agentstep/agentstep/gen/agentstep/tools/v1;toolsv1b\x06proto3"
 
 var (
 	file_agentstep_tools_v1_vault_proto_rawDescOnce sync.Once
@@ -361,40 +555,49 @@ func file_agentstep_tools_v1_vault_proto_rawDescGZIP() []byte {
 	return file_agentstep_tools_v1_vault_proto_rawDescData
 }
 
-var file_agentstep_tools_v1_vault_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_agentstep_tools_v1_vault_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_agentstep_tools_v1_vault_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_agentstep_tools_v1_vault_proto_goTypes = []any{
-	(*PutEntriesRequest)(nil),            // 0: agentstep.tools.v1.PutEntriesRequest
-	(*PutEntriesResponse)(nil),           // 1: agentstep.tools.v1.PutEntriesResponse
-	(*GetProviderCredentialRequest)(nil), // 2: agentstep.tools.v1.GetProviderCredentialRequest
-	(*ProviderCredential)(nil),           // 3: agentstep.tools.v1.ProviderCredential
-	nil,                                  // 4: agentstep.tools.v1.PutEntriesRequest.ToolsEntry
-	nil,                                  // 5: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
-	nil,                                  // 6: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
-	nil,                                  // 7: agentstep.tools.v1.ProviderCredential.HeadersEntry
-	(*Catalog)(nil),                      // 8: agentstep.tools.v1.Catalog
-	(*v1.Change)(nil),                    // 9: agentstep.common.v1.Change
-	(*Tool)(nil),                         // 10: agentstep.tools.v1.Tool
-	(*Connection)(nil),                   // 11: agentstep.tools.v1.Connection
+	(Signature)(0),                       // 0: agentstep.tools.v1.Signature
+	(*PutEntriesRequest)(nil),            // 1: agentstep.tools.v1.PutEntriesRequest
+	(*PutEntriesResponse)(nil),           // 2: agentstep.tools.v1.PutEntriesResponse
+	(*GetProviderCredentialRequest)(nil), // 3: agentstep.tools.v1.GetProviderCredentialRequest
+	(*ProviderCredential)(nil),           // 4: agentstep.tools.v1.ProviderCredential
+	(*VerifySignatureRequest)(nil),       // 5: agentstep.tools.v1.VerifySignatureRequest
+	(*VerifySignatureResponse)(nil),      // 6: agentstep.tools.v1.VerifySignatureResponse
+	nil,                                  // 7: agentstep.tools.v1.PutEntriesRequest.ToolsEntry
+	nil,                                  // 8: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
+	nil,                                  // 9: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
+	nil,                                  // 10: agentstep.tools.v1.ProviderCredential.HeadersEntry
+	nil,                                  // 11: agentstep.tools.v1.VerifySignatureRequest.HeadersEntry
+	(*Catalog)(nil),                      // 12: agentstep.tools.v1.Catalog
+	(*v1.Change)(nil),                    // 13: agentstep.common.v1.Change
+	(*Tool)(nil),                         // 14: agentstep.tools.v1.Tool
+	(*Connection)(nil),                   // 15: agentstep.tools.v1.Connection
 }
 var file_agentstep_tools_v1_vault_proto_depIdxs = []int32{
-	4,  // 0: agentstep.tools.v1.PutEntriesRequest.tools:type_name -> agentstep.tools.v1.PutEntriesRequest.ToolsEntry
-	5,  // 1: agentstep.tools.v1.PutEntriesRequest.connections:type_name -> agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
-	6,  // 2: agentstep.tools.v1.PutEntriesRequest.providers:type_name -> agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
-	8,  // 3: agentstep.tools.v1.PutEntriesResponse.catalog:type_name -> agentstep.tools.v1.Catalog
-	9,  // 4: agentstep.tools.v1.PutEntriesResponse.changes:type_name -> agentstep.common.v1.Change
-	7,  // 5: agentstep.tools.v1.ProviderCredential.headers:type_name -> agentstep.tools.v1.ProviderCredential.HeadersEntry
-	10, // 6: agentstep.tools.v1.PutEntriesRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	11, // 7: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	3,  // 8: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry.value:type_name -> agentstep.tools.v1.ProviderCredential
-	0,  // 9: agentstep.tools.v1.VaultService.PutEntries:input_type -> agentstep.tools.v1.PutEntriesRequest
-	2,  // 10: agentstep.tools.v1.VaultService.GetProviderCredential:input_type -> agentstep.tools.v1.GetProviderCredentialRequest
-	1,  // 11: agentstep.tools.v1.VaultService.PutEntries:output_type -> agentstep.tools.v1.PutEntriesResponse
-	3,  // 12: agentstep.tools.v1.VaultService.GetProviderCredential:output_type -> agentstep.tools.v1.ProviderCredential
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	7,  // 0: agentstep.tools.v1.PutEntriesRequest.tools:type_name -> agentstep.tools.v1.PutEntriesRequest.ToolsEntry
+	8,  // 1: agentstep.tools.v1.PutEntriesRequest.connections:type_name -> agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
+	9,  // 2: agentstep.tools.v1.PutEntriesRequest.providers:type_name -> agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
+	12, // 3: agentstep.tools.v1.PutEntriesResponse.catalog:type_name -> agentstep.tools.v1.Catalog
+	13, // 4: agentstep.tools.v1.PutEntriesResponse.changes:type_name -> agentstep.common.v1.Change
+	10, // 5: agentstep.tools.v1.ProviderCredential.headers:type_name -> agentstep.tools.v1.ProviderCredential.HeadersEntry
+	0,  // 6: agentstep.tools.v1.VerifySignatureRequest.signature:type_name -> agentstep.tools.v1.Signature
+	11, // 7: agentstep.tools.v1.VerifySignatureRequest.headers:type_name -> agentstep.tools.v1.VerifySignatureRequest.HeadersEntry
+	14, // 8: agentstep.tools.v1.PutEntriesRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	15, // 9: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	4,  // 10: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry.value:type_name -> agentstep.tools.v1.ProviderCredential
+	1,  // 11: agentstep.tools.v1.VaultService.PutEntries:input_type -> agentstep.tools.v1.PutEntriesRequest
+	3,  // 12: agentstep.tools.v1.VaultService.GetProviderCredential:input_type -> agentstep.tools.v1.GetProviderCredentialRequest
+	5,  // 13: agentstep.tools.v1.VaultService.VerifySignature:input_type -> agentstep.tools.v1.VerifySignatureRequest
+	2,  // 14: agentstep.tools.v1.VaultService.PutEntries:output_type -> agentstep.tools.v1.PutEntriesResponse
+	4,  // 15: agentstep.tools.v1.VaultService.GetProviderCredential:output_type -> agentstep.tools.v1.ProviderCredential
+	6,  // 16: agentstep.tools.v1.VaultService.VerifySignature:output_type -> agentstep.tools.v1.VerifySignatureResponse
+	14, // [14:17] is the sub-list for method output_type
+	11, // [11:14] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_tools_v1_vault_proto_init() }
@@ -408,13 +611,14 @@ func file_agentstep_tools_v1_vault_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_tools_v1_vault_proto_rawDesc), len(file_agentstep_tools_v1_vault_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   8,
+			NumEnums:      1,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_agentstep_tools_v1_vault_proto_goTypes,
 		DependencyIndexes: file_agentstep_tools_v1_vault_proto_depIdxs,
+		EnumInfos:         file_agentstep_tools_v1_vault_proto_enumTypes,
 		MessageInfos:      file_agentstep_tools_v1_vault_proto_msgTypes,
 	}.Build()
 	File_agentstep_tools_v1_vault_proto = out.File

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	VaultService_PutEntries_FullMethodName            = "/agentstep.tools.v1.VaultService/PutEntries"
 	VaultService_GetProviderCredential_FullMethodName = "/agentstep.tools.v1.VaultService/GetProviderCredential"
+	VaultService_VerifySignature_FullMethodName       = "/agentstep.tools.v1.VaultService/VerifySignature"
 )
 
 // VaultServiceClient is the client API for VaultService service.
@@ -34,6 +35,8 @@ type VaultServiceClient interface {
 	PutEntries(ctx context.Context, in *PutEntriesRequest, opts ...grpc.CallOption) (*PutEntriesResponse, error)
 	// Returns where a provider is and its current key.
 	GetProviderCredential(ctx context.Context, in *GetProviderCredentialRequest, opts ...grpc.CallOption) (*ProviderCredential, error)
+	// Checks a webhook's signature and age. UNAUTHENTICATED if either is wrong.
+	VerifySignature(ctx context.Context, in *VerifySignatureRequest, opts ...grpc.CallOption) (*VerifySignatureResponse, error)
 }
 
 type vaultServiceClient struct {
@@ -64,6 +67,16 @@ func (c *vaultServiceClient) GetProviderCredential(ctx context.Context, in *GetP
 	return out, nil
 }
 
+func (c *vaultServiceClient) VerifySignature(ctx context.Context, in *VerifySignatureRequest, opts ...grpc.CallOption) (*VerifySignatureResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(VerifySignatureResponse)
+	err := c.cc.Invoke(ctx, VaultService_VerifySignature_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // VaultServiceServer is the server API for VaultService service.
 // All implementations must embed UnimplementedVaultServiceServer
 // for forward compatibility.
@@ -75,6 +88,8 @@ type VaultServiceServer interface {
 	PutEntries(context.Context, *PutEntriesRequest) (*PutEntriesResponse, error)
 	// Returns where a provider is and its current key.
 	GetProviderCredential(context.Context, *GetProviderCredentialRequest) (*ProviderCredential, error)
+	// Checks a webhook's signature and age. UNAUTHENTICATED if either is wrong.
+	VerifySignature(context.Context, *VerifySignatureRequest) (*VerifySignatureResponse, error)
 	mustEmbedUnimplementedVaultServiceServer()
 }
 
@@ -90,6 +105,9 @@ func (UnimplementedVaultServiceServer) PutEntries(context.Context, *PutEntriesRe
 }
 func (UnimplementedVaultServiceServer) GetProviderCredential(context.Context, *GetProviderCredentialRequest) (*ProviderCredential, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetProviderCredential not implemented")
+}
+func (UnimplementedVaultServiceServer) VerifySignature(context.Context, *VerifySignatureRequest) (*VerifySignatureResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method VerifySignature not implemented")
 }
 func (UnimplementedVaultServiceServer) mustEmbedUnimplementedVaultServiceServer() {}
 func (UnimplementedVaultServiceServer) testEmbeddedByValue()                      {}
@@ -148,6 +166,24 @@ func _VaultService_GetProviderCredential_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _VaultService_VerifySignature_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VerifySignatureRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VaultServiceServer).VerifySignature(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: VaultService_VerifySignature_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VaultServiceServer).VerifySignature(ctx, req.(*VerifySignatureRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // VaultService_ServiceDesc is the grpc.ServiceDesc for VaultService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +198,10 @@ var VaultService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetProviderCredential",
 			Handler:    _VaultService_GetProviderCredential_Handler,
+		},
+		{
+			MethodName: "VerifySignature",
+			Handler:    _VaultService_VerifySignature_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
