@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentstep/agentstep/internal/host"
+	"github.com/agentstep/agentstep/internal/progress"
 )
 
 func checkCommand() *cobra.Command {
@@ -33,10 +34,14 @@ func check(ctx context.Context, t target, flows []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(t.data)) }()
-	bundle.Request.ValidateOnly, bundle.Request.AssumeVersions = true, t.server == ""
+	bundle.Request.ValidateOnly, bundle.Request.Advise, bundle.Request.AssumeVersions = true, true, t.server == ""
 	return t.with(ctx, host.All, func(conn connection) error {
-		if _, err := apply(ctx, conn, bundle); err != nil {
+		response, err := apply(ctx, conn, bundle)
+		if err != nil {
 			return err
+		}
+		for _, advice := range bundle.Places.Describe(response.GetAdvice()) {
+			fmt.Fprintln(os.Stderr, "advice:", progress.Printable(advice))
 		}
 		for _, place := range bundle.Places {
 			fmt.Println("ok", place.Document.Name)

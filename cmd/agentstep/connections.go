@@ -30,6 +30,9 @@ func connectionsCommand() *cobra.Command {
 	})
 	t.subcommand(group, "set NAME JSON|@FILE", "Save a connection, written as in the config file, with ${NAME} for secrets", cobra.ExactArgs(2), host.All,
 		func(ctx context.Context, conn connection, args []string) error {
+			if t.server == "" && files.HasConnection(t.configPath(), args[0]) {
+				return invalid(fmt.Errorf("%s has the connection %q, and the next run would put that back; change it there", t.configPath(), args[0]))
+			}
 			document, err := readJSON("the connection", args[1])
 			if err != nil {
 				return invalid(err)

@@ -71,7 +71,7 @@ func execute() int {
 		},
 	}
 	root.AddCommand(
-		runCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
+		runCommand(), chatCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
 		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
 		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(),
 	)

@@ -21,19 +21,27 @@ import (
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
-// watch visits a run's events as they happen, until it ends or waits.
-func watch(ctx context.Context, runs runsv1.RunsServiceClient, id string, visit func(*runsv1.Event)) error {
-	stream, err := runs.WatchRun(ctx, &runsv1.WatchRunRequest{Id: id, UntilWaiting: true})
+// follower visits a run's events as they happen, each once.
+type follower struct {
+	runs  runsv1.RunsServiceClient
+	id    string
+	visit func(*runsv1.Event)
+	seen  int32
+}
+
+func (f *follower) untilSettled(ctx context.Context) (*runsv1.Run, error) {
+	stream, err := f.runs.WatchRun(ctx, &runsv1.WatchRunRequest{Id: f.id, UntilWaiting: true, AfterSequence: f.seen})
 	for err == nil {
 		var event *runsv1.Event
 		if event, err = stream.Recv(); err == nil {
-			visit(event)
+			f.seen = event.GetSequence()
+			f.visit(event)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
+	if !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return err
+	return f.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: f.id})
 }
 
 // report prints a settled run, and turns its state into the exit status.
@@ -43,7 +51,10 @@ func (t *target) report(run *runsv1.Run) error {
 		where = "--server " + t.server
 	}
 	for _, pending := range run.GetPending() {
-		fmt.Fprintf(os.Stderr, "decide with: agentstep runs resume %s %s %s (answer --value JSON | retry | fail)\n", where, run.GetId(), pending.GetId())
+		decisions := strings.Replace(runstate.DecisionNames(pending.GetKind()), "answer", "answer --value JSON", 1)
+		if fmt.Fprintf(os.Stderr, "decide with: agentstep runs resume %s %s %s (%s)\n", where, run.GetId(), pending.GetId(), decisions); pending.GetKind() == runsv1.Pending_KIND_TIMER && t.server == "" {
+			fmt.Fprintln(os.Stderr, "or start 'agentstep serve' on this data folder, which keeps the time")
+		}
 	}
 	if err := printRun(run, t.json); err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 type runOptions struct {
 	flowOptions
 	files []string
+	by    string
+	chat  bool
 }
 
 func runCommand() *cobra.Command {
@@ -37,6 +39,7 @@ Exit status: 0 succeeded, 1 failed, 2 invalid definition or input, 3 waiting.`,
 	}
 	o.flags(command, "the input")
 	o.jsonFlag(command)
+	byFlag(command, &o.by)
 	flags := command.Flags()
 	flags.StringArrayVar(&o.files, "file", nil, "store a file and put its id at input.NAME, as `NAME=PATH`")
 	flags.StringVar(&o.request.RequestId, "request-id", "", "make the command safe to repeat: the same `id` gives the same run")
@@ -52,16 +55,20 @@ func (o *runOptions) run(ctx context.Context, conn connection) error {
 	if err != nil {
 		return o.places.Explain(err)
 	}
-	runs, id := runsv1.NewRunsServiceClient(conn), run.GetId()
-	err = watch(ctx, runs, id, progress.NewPrinter(os.Stderr, id, false).Print)
+	f := follower{runs: runsv1.NewRunsServiceClient(conn), id: run.GetId(), visit: progress.NewPrinter(os.Stderr, run.GetId(), false).Print}
+	if o.chat {
+		f.visit = printSaid
+	}
+	follow := func() (*runsv1.Run, error) { return f.untilSettled(ctx) }
+	if run, err = follow(); err == nil && run.GetPending() != nil && (o.chat || progress.IsTerminal(os.Stdin) && progress.IsTerminal(os.Stderr)) {
+		run, err = newPerson(o.by).attend(ctx, conn, run, follow)
+	}
 	if ctx.Err() != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		if run, err = runs.CancelRun(ctx, &runsv1.CancelRunRequest{Id: id}); err == nil {
+		if run, err = f.runs.CancelRun(ctx, &runsv1.CancelRunRequest{Id: f.id}); err == nil {
 			fmt.Fprintln(os.Stderr, "interrupted")
 		}
-	} else if err == nil {
-		run, err = runs.GetRun(ctx, &runsv1.GetRunRequest{Id: id})
 	}
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ type runsOptions struct {
 	full         bool
 	state, value string
 	listing      runsv1.ListRunsRequest
+	decision     agentv1.ResumeRunRequest
 
 	agent agentv1.AgentServiceClient
 	runs  runsv1.RunsServiceClient
@@ -47,10 +48,12 @@ func runsCommand() *cobra.Command {
 		Flags().BoolVar(&o.full, "full", false, "show prompts, replies and results whole")
 	add("watch RUN", "Follow a run until it ends or waits; with --json, one event a line", 1, onlyRuns, o.watch)
 	add("cancel RUN", "End a run", 1, onlyRuns, o.cancel)
-	resume := add("resume RUN PENDING answer|retry|fail", "Tell a waiting run what became of a write", 3, host.All, o.resume)
+	resume := add("resume RUN PENDING approve|reject|answer|retry|fail", "Give a waiting run a decision", 3, host.All, o.resume)
 	o.addressFlag(resume)
 	o.configFlag(resume)
-	resume.Flags().StringVar(&o.value, "value", "", "with answer, the call's result, as `JSON` or @FILE")
+	resume.Flags().StringVar(&o.value, "value", "", "a reply, a call's result, or edited arguments, as `JSON` or @FILE")
+	resume.Flags().StringVar(&o.decision.Comment, "comment", "", "keep this `text` with the decision")
+	byFlag(resume, &o.decision.By)
 	return group
 }
 
@@ -98,16 +101,14 @@ func (o *runsOptions) watch(ctx context.Context, args []string) error {
 	if o.json {
 		visit = func(event *runsv1.Event) { printErr = cmp.Or(printErr, printMessage(event)) }
 	}
-	follow := watch
-	if o.server == "" {
-		follow = runstate.Replay // this process holds the data folder, so nothing else can add to it
-	}
-	if err := follow(ctx, o.runs, args[0], visit); err != nil || printErr != nil {
-		return cmp.Or(err, printErr)
-	}
 	run, err := o.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: args[0]})
-	if err != nil {
-		return err
+	if err == nil && o.server == "" { // this process holds the data folder, so nothing else can add to it
+		err = runstate.Replay(ctx, o.runs, args[0], visit)
+	} else if err == nil {
+		run, err = (&follower{runs: o.runs, id: args[0], visit: visit}).untilSettled(ctx)
+	}
+	if err != nil || printErr != nil {
+		return cmp.Or(err, printErr)
 	}
 	if !runstate.Settled(run.GetState()) && o.server == "" {
 		return errors.New("the run was cut short; it goes on when 'agentstep serve' starts on this data folder")
@@ -131,7 +132,8 @@ func (o *runsOptions) cancel(ctx context.Context, args []string) error {
 }
 
 func (o *runsOptions) resume(ctx context.Context, args []string) error {
-	request := &agentv1.ResumeRunRequest{Id: args[0], PendingId: args[1]}
+	request := &o.decision
+	request.Id, request.PendingId = args[0], args[1]
 	decision, err := apijson.ParseEnum(request.GetDecision().Descriptor(), args[2])
 	if err != nil {
 		return invalid(err)

@@ -123,7 +123,11 @@ func (t *target) with(ctx context.Context, services []string, use func(connectio
 	} else if err != nil {
 		return err
 	}
-	return errors.Join(use(conn), conn.Close())
+	err = use(conn)
+	if hosted, ok := conn.(*host.Host); ok {
+		hosted.AwaitHandlers(ctx)
+	}
+	return errors.Join(err, conn.Close())
 }
 
 func (t *target) host(ctx context.Context, config host.Config) (_ *host.Host, err error) {

@@ -13,6 +13,7 @@ import (
 
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 )
 
@@ -29,6 +30,7 @@ func UnmarshalLoose(data []byte, message proto.Message) error {
 
 type decoder struct {
 	loose    bool
+	depth    int
 	problems problem.List
 }
 
@@ -49,7 +51,12 @@ func (d *decoder) message(at problem.Path, object string, message protoreflect.M
 		}
 		return
 	}
-	if !d.expect(at, exactjson.IsObject(object), "an object", object) {
+	if object == "true" && isSwitch(message.Descriptor()) || !d.expect(at, exactjson.IsObject(object), "an object", object) {
+		return
+	}
+	defer func() { d.depth-- }()
+	if d.depth++; d.depth > limits.Depth {
+		d.problems.Add(at, "%v", exactjson.ErrTooDeep)
 		return
 	}
 	seen := make([]bool, message.Descriptor().Fields().Len())
@@ -67,6 +74,11 @@ func (d *decoder) message(at problem.Path, object string, message protoreflect.M
 			d.field(at.Key(field.JSONName()), value, message, field)
 		}
 	}
+}
+
+// isSwitch picks out a message that true and false may stand for.
+func isSwitch(message protoreflect.MessageDescriptor) bool {
+	return message != nil && proto.GetExtension(message.Options(), commonv1.E_TrueIsEmpty) == true
 }
 
 // otherNames is what other products call our keys.
@@ -100,7 +112,7 @@ func Keys(fields protoreflect.FieldDescriptors) []string {
 }
 
 func (d *decoder) field(at problem.Path, value string, message protoreflect.Message, field protoreflect.FieldDescriptor) {
-	if value == "null" && KindOf(field) != commonv1.Json_JSON_VALUE {
+	if value == "null" && KindOf(field) != commonv1.Json_JSON_VALUE || value == "false" && isSwitch(field.Message()) {
 		return
 	}
 	if oneof := field.ContainingOneof(); oneof != nil && message.WhichOneof(oneof) != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/fileref"
+	"github.com/agentstep/agentstep/internal/flowtree"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 )
@@ -75,8 +76,8 @@ func (places Places) StoreAttached(ctx context.Context, files toolsv1.FilesServi
 func fileFields(flow *agentv1.Flow) iter.Seq2[problem.Path, *string] {
 	return func(yield func(problem.Path, *string) bool) {
 		agents := map[problem.Path]*agentv1.AgentStep{}
-		for i, step := range flow.GetSteps() {
-			agents[problem.Path("steps").Index(i).Key("agent")] = step.GetAgent()
+		for at, step := range flowtree.Top(flow).All() {
+			agents[at.Key("agent")] = step.GetAgent()
 		}
 		for name, agent := range flow.GetAgents() {
 			agents[problem.Path("agents").Key(name)] = agent
@@ -131,7 +132,7 @@ func InputKeys(ctx context.Context, templates templatev1.TemplateServiceClient, 
 		return nil, nil, err
 	}
 	request := &templatev1.CheckRequest{Templates: []*templatev1.Template{{Value: exactjson.Array(sources)}, {Value: whole}}}
-	for _, step := range flow.GetSteps() {
+	for _, step := range flowtree.Top(flow).All() {
 		request.OtherNames = append(request.OtherNames, step.GetName())
 	}
 	checked, err := templates.Check(ctx, request)

@@ -120,3 +120,9 @@ func LoadFlow(path string) (*agentv1.Flow, *Document, error) {
 	}
 	return flow, document, document.attach(flow)
 }
+
+// HasConnection reports whether a config file, if there is one, defines a connection.
+func HasConnection(path, name string) bool {
+	config, _, _ := readConfig(path)
+	return config.GetConnections()[name] != nil
+}

@@ -74,6 +74,7 @@ func (e *expander) connection(at problem.Path, c *toolsv1.Connection, dir string
 	e.text(at.Key("baseUrl"), &c.BaseUrl)
 	e.values(at.Key("headers"), c.GetHeaders())
 	e.values(at.Key("query"), c.GetQuery())
+	e.text(at.Key("signingSecret"), &c.SigningSecret)
 	if basic := c.GetBasicAuth(); basic != nil {
 		e.text(at.Join("basicAuth.username"), &basic.Username)
 		e.text(at.Join("basicAuth.password"), &basic.Password)

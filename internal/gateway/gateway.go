@@ -64,6 +64,7 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 			api.ServeHTTP(w, r)
 		}
 	})
+	mux.Handle("POST /v1/flows/{name}/webhook", limitBody(limits.Value, webhook{agentv1.NewAgentServiceClient(services)}))
 	mux.Handle("/mcp", mcpserver.New(services).Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, []byte(`{"status":"SERVING"}`))

@@ -125,6 +125,13 @@ func (h *Host) newService(ctx context.Context, name string) (service, error) {
 	}
 }
 
+// AwaitHandlers returns once the handlers of this process's failed runs have ended or wait.
+func (h *Host) AwaitHandlers(ctx context.Context) {
+	if h.agent != nil {
+		h.agent.AwaitHandlers(ctx)
+	}
+}
+
 // Close stops the services, callers first.
 func (h *Host) Close() error {
 	var errs []error

@@ -36,11 +36,23 @@ const (
 	TemplateParts = 2_000_000
 	// Operations bounds the work of rendering one template, which nested loops multiply.
 	Operations = 20_000_000
+	// Steps bounds the steps of a flow, with those inside others.
+	Steps = 1000
+	// StepDepth bounds how deep they nest.
+	StepDepth = 16
+	// Items bounds one loop.
+	Items = 100_000
+	// Passes bounds the steps that one run takes, with each pass of a loop.
+	Passes = 500_000
+	// Width bounds what one run may have under way at once, which nesting multiplies.
+	Width = 1000
+	// Questions bounds those of one ask step.
+	Questions = 200
 	// ChildDepth bounds how deep flows and agents call each other as tools.
 	ChildDepth = 5
 	// ChildPlans bounds the flows and agents that one flow leads to.
 	ChildPlans = 200
-	// ChildRuns bounds the children of one run.
+	// ChildRuns bounds the children that the models of one run start.
 	ChildRuns = 100
 	// ToolsPerStep is the most tools that providers accept in one request.
 	ToolsPerStep = 128

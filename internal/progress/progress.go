@@ -58,7 +58,11 @@ func (p *Printer) Print(event *runsv1.Event) {
 		p.line(0, "%s", strings.TrimSpace(strings.Join(append([]string{"run " + p.summary.GetId(), flow}, p.summary.GetRoles()...), "  ")))
 		p.detail("input", kind.RunStarted.GetInput())
 	case *runsv1.Event_StepStarted:
-		p.line(0, "step %s", event.GetStep())
+		p.line(0, "step %s%s", event.GetStep(), pass(event.GetIterations()))
+	case *runsv1.Event_StepEnded:
+		if log := strings.TrimSpace(kind.StepEnded.GetLog()); log != "" {
+			p.line(1, "printed: %s", p.excerpt(log))
+		}
 	case *runsv1.Event_PromptResolved:
 		p.line(1, "asking %s (%s)", kind.PromptResolved.GetModel(), kind.PromptResolved.GetProvider())
 		for _, attachment := range kind.PromptResolved.GetAttachments() {
@@ -84,7 +88,8 @@ func (p *Printer) Print(event *runsv1.Event) {
 	case *runsv1.Event_ToolReturned:
 		p.result(kind.ToolReturned)
 	case *runsv1.Event_RunResumed:
-		p.line(1, "decided %s: %s", kind.RunResumed.GetPendingId(), apijson.ShortName(kind.RunResumed.GetDecision()))
+		resumed := kind.RunResumed
+		p.line(1, "%s decided %s: %s %s", cmp.Or(resumed.GetBy(), "someone"), resumed.GetPendingId(), apijson.ShortName(resumed.GetDecision()), p.excerpt(resumed.GetValue()+" "+resumed.GetComment()))
 	case *runsv1.Event_RunWaiting, *runsv1.Event_RunEnded:
 		p.outcome(event.GetTime().AsTime())
 	}
@@ -119,6 +124,8 @@ func (p *Printer) result(r *runsv1.ToolReturned) {
 	note := milliseconds(r.GetLatencyMs())
 	if r.GetRepeated() {
 		note = "a repeat, not sent"
+	} else if r.GetRetrying() {
+		note = "trying again"
 	} else if r.GetOutcome() != toolsv1.Outcome_OUTCOME_SUCCEEDED {
 		note = apijson.ShortName(r.GetOutcome())
 	}
@@ -133,13 +140,32 @@ func (p *Printer) outcome(at time.Time) {
 	took := at.Sub(run.GetCreateTime().AsTime()).Round(time.Millisecond)
 	p.line(0, "%s after %v  %s  %s", apijson.ShortName(run.GetState()), took, Tokens(run.GetUsage()), Cost(run.GetCost()))
 	if failure := run.GetError(); failure.GetStep() != "" {
-		p.line(1, "%s in step %q: %s", failure.GetReason(), failure.GetStep(), failure.GetMessage())
+		p.line(1, "%s in step %q%s: %s", failure.GetReason(), failure.GetStep(), pass(failure.GetIterations()), failure.GetMessage())
 	} else if failure != nil {
 		p.line(1, "%s: %s", failure.GetReason(), failure.GetMessage())
 	}
 	for _, pending := range run.GetPending() {
-		p.line(1, "%s: %s", pending.GetId(), pending.GetMessage())
+		p.line(1, "%s: %s", pending.GetId(), Pending(pending))
 	}
+	if run.GetHandler() != "" {
+		p.line(1, "handled by run %s", run.GetHandler())
+	}
+}
+
+func pass(iterations []int32) string {
+	if iterations == nil {
+		return ""
+	}
+	return fmt.Sprint(" ", iterations)
+}
+
+// Pending describes what a run waits for, with all that a person would be agreeing to.
+func Pending(pending *runsv1.Pending) string {
+	text := runstate.Question(pending)
+	if pending.GetKind() == runsv1.Pending_KIND_APPROVAL {
+		text = strings.TrimSuffix(text+" on "+pending.GetConnection(), " on ") + "\n" + pending.GetArguments() + pending.GetValue()
+	}
+	return strings.TrimSpace(text)
 }
 
 func (p *Printer) detail(label, text string) {

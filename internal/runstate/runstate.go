@@ -24,6 +24,7 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 		started := kind.RunStarted
 		run.Flow, run.Labels, run.RequestId = started.GetFlow(), started.GetLabels(), started.GetRequestId()
 		run.FlowVersion, run.Roles, run.Parent = started.GetFlowVersion(), started.GetRoles(), started.GetParent()
+		run.Handles, run.Callback = started.GetHandles(), started.GetCallback()
 		run.State, run.CreateTime = runsv1.State_STATE_RUNNING, event.GetTime()
 		run.Usage, run.Cost = &runsv1.Usage{}, &runsv1.Cost{Complete: true}
 	case *runsv1.Event_ToolCalled:
@@ -36,7 +37,7 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 		run.State, run.Pending = runsv1.State_STATE_RUNNING, nil
 	case *runsv1.Event_RunEnded:
 		run.State, run.Error = kind.RunEnded.GetState(), kind.RunEnded.GetError()
-		run.Pending, run.EndTime = nil, event.GetTime()
+		run.Pending, run.EndTime, run.Handler = nil, event.GetTime(), kind.RunEnded.GetHandler()
 	}
 }
 
@@ -80,7 +81,7 @@ type Outputs struct {
 
 // Fold takes in the next event.
 func (o *Outputs) Fold(event *runsv1.Event) {
-	if output := event.GetStepEnded().GetOutput(); output != "" {
+	if output := event.GetStepEnded().GetOutput(); output != "" && len(event.GetIterations()) == 0 {
 		o.steps.Add(event.GetStep(), output)
 		o.output = output
 	}
@@ -152,6 +153,11 @@ const (
 	DocumentError       = "DOCUMENT_ERROR"
 	InputError          = "INPUT_ERROR"
 	ExpressionError     = "EXPRESSION_ERROR"
+	ScriptError         = "SCRIPT_ERROR"
+	Rejected            = "REJECTED"
+	Expired             = "EXPIRED"
+	Raised              = "RAISED"
+	ConfidenceNotMet    = "CONFIDENCE_NOT_MET"
 	LimitExceeded       = "LIMIT_EXCEEDED"
 	Cancelled           = "CANCELLED"
 	Internal            = "INTERNAL"

@@ -15,6 +15,10 @@ const (
 	HTTPRequest = "http.request"
 	// Embed is carried out by the agent service, which talks to providers.
 	Embed = "embed"
+	// Notify is also the service of the connections that it sends through.
+	Notify = "notify"
+	// Callback goes through those too. It is not in the catalog that flows see.
+	Callback = "notify.callback"
 )
 
 // Memory is the tools that accessMemory offers.

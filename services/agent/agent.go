@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"time"
@@ -29,37 +30,52 @@ type Config struct {
 
 // Service is the agent service.
 type Service struct {
-	config    Config
-	engine    *engine.Engine
-	registry  *plan.Registry
-	runs      runsv1.RunsServiceClient
-	journal   runsv1.JournalServiceClient
-	tools     toolsv1.ToolsServiceClient
-	vault     toolsv1.VaultServiceClient
-	files     toolsv1.FilesServiceClient
-	templates templatev1.TemplateServiceClient
-	applying  sync.Mutex
+	config        Config
+	engine        *engine.Engine
+	registry      *plan.Registry
+	runs          runsv1.RunsServiceClient
+	journal       runsv1.JournalServiceClient
+	tools         toolsv1.ToolsServiceClient
+	vault         toolsv1.VaultServiceClient
+	files         toolsv1.FilesServiceClient
+	templates     templatev1.TemplateServiceClient
+	applying      sync.Mutex
+	stopSchedules func()
 }
 
 // New returns the service. It runs only the runs that are started or resumed through it,
 // until TakeRuns is called.
 func New(config Config) *Service {
 	s := &Service{
-		config:    config,
-		engine:    engine.New(engine.Config{Runs: config.Runs, Tools: config.Tools, Template: config.Template, Log: config.Log}),
-		runs:      runsv1.NewRunsServiceClient(config.Runs),
-		journal:   runsv1.NewJournalServiceClient(config.Runs),
-		tools:     toolsv1.NewToolsServiceClient(config.Tools),
-		vault:     toolsv1.NewVaultServiceClient(config.Tools),
-		files:     toolsv1.NewFilesServiceClient(config.Tools),
-		templates: templatev1.NewTemplateServiceClient(config.Template),
+		config:        config,
+		stopSchedules: func() {},
+		engine:        engine.New(engine.Config{Runs: config.Runs, Tools: config.Tools, Template: config.Template, Log: config.Log}),
+		runs:          runsv1.NewRunsServiceClient(config.Runs),
+		journal:       runsv1.NewJournalServiceClient(config.Runs),
+		tools:         toolsv1.NewToolsServiceClient(config.Tools),
+		vault:         toolsv1.NewVaultServiceClient(config.Tools),
+		files:         toolsv1.NewFilesServiceClient(config.Tools),
+		templates:     templatev1.NewTemplateServiceClient(config.Template),
 	}
-	s.registry = plan.NewRegistry(s.journal, s.tools, s.templates)
+	s.registry = plan.NewRegistry(s.journal, config.Tools, s.templates)
 	return s
 }
 
-// TakeRuns makes the service also take over unfinished runs whose owner is gone.
-func (s *Service) TakeRuns() { s.engine.Journal.TakeRuns() }
+// TakeRuns makes the service also take over unfinished runs whose owner is gone, and keep
+// timers and schedules.
+func (s *Service) TakeRuns() {
+	s.engine.Journal.TakeRuns()
+	ctx, stop := context.WithCancel(context.Background())
+	s.stopSchedules = stop
+	go s.keepSchedules(ctx)
+}
+
+// AwaitHandlers returns once the handlers that this process has started have ended or wait.
+func (s *Service) AwaitHandlers(ctx context.Context) {
+	for s.engine.Handling() && ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
 
 // Register adds the API to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
@@ -69,6 +85,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 
 // Close refuses new runs, drains, and stops.
 func (s *Service) Close() error {
+	s.stopSchedules()
 	s.engine.Close(s.config.Drain)
 	return nil
 }

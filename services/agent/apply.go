@@ -27,7 +27,7 @@ func (s *agentServer) Apply(ctx context.Context, request *agentv1.ApplyRequest) 
 	}
 	e := &edit{request: request}
 	err := s.apply(ctx, e)
-	return &agentv1.ApplyResponse{Warnings: e.warnings, Changes: e.changes}, err
+	return &agentv1.ApplyResponse{Warnings: e.warnings, Advice: e.advice, Changes: e.changes}, err
 }
 
 type definitionKey struct{ kind, name string }
@@ -41,9 +41,9 @@ type edit struct {
 	removal definitionKey
 
 	// writes is what the runs service is to store. Once stored, each has its version and time.
-	writes   []*runsv1.Definition
-	changes  []*commonv1.Change
-	warnings problem.List
+	writes           []*runsv1.Definition
+	changes          []*commonv1.Change
+	warnings, advice problem.List
 }
 
 func (s *Service) apply(ctx context.Context, e *edit) error {

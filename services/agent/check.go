@@ -24,11 +24,10 @@ import (
 
 // check validates an edit against the definitions as they would be after it.
 func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.Definition, catalog *toolsv1.Catalog) error {
-	merged, err := plan.Decode(after, catalog)
+	merged, err := s.registry.Decode(after, catalog)
 	if err != nil {
 		return err
 	}
-	merged.FindFlow = s.registry.FindFlow
 	merged.AssumeVersions, e.warnings = e.request.GetAssumeVersions(), unexpanded(e.request)
 	problems := checkProviders(e.request.GetProviders(), merged)
 	for _, key := range slices.Sorted(maps.Keys(e.request.GetRoles())) {
@@ -55,19 +54,21 @@ func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.De
 			return err
 		} else {
 			e.warnings.AddAll(at, p.Warnings)
+			if e.request.GetAdvise() {
+				e.advice.AddAll(at, p.Advice(merged))
+			}
 		}
 	}
 	if len(e.changes) == 0 {
 		return problems.Err()
 	}
-	old, err := plan.Decode(before, catalog)
+	old, err := s.registry.Decode(before, catalog)
 	if err != nil {
 		return err
 	}
-	old.FindFlow = s.registry.FindFlow
 	onlyFlows := !slices.ContainsFunc(e.changes, func(c *commonv1.Change) bool { return c.GetKind() != plan.FlowKind })
 	for _, name := range slices.Sorted(maps.Keys(merged.Flows)) {
-		if given[name] || onlyFlows && len(merged.Flows[name].GetTools()) == 0 {
+		if given[name] || onlyFlows && !plan.MayNameFlows(merged.Flows[name]) {
 			continue
 		}
 		if _, err := plan.Compile(ctx, s.templates, merged.Flows[name], merged); err != nil {

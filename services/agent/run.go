@@ -20,6 +20,7 @@ import (
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/agent/internal/engine"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -38,7 +39,7 @@ func (s *Service) startAgent(ctx context.Context, request *agentv1.RunAgentReque
 	outer := &exactjson.Node{JSON: request.GetSteps()}
 	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}}, outer.Keys()...)
 	started := &runsv1.RunStarted{Input: request.GetInput(), Steps: request.GetSteps(), Workspace: request.GetWorkspace(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
-	if err == nil {
+	if started.Callback = request.GetCallback(); err == nil {
 		err = s.complete(ctx, started, p, request.GetFiles())
 	}
 	return s.start(ctx, request, relocate(relocate(err, "steps[0].agent", "step"), "steps[0]", ""), engine.Request{Plan: p, Started: started, Detach: detach})
@@ -54,6 +55,7 @@ func (s *agentServer) StartFlow(ctx context.Context, request *agentv1.RunFlowReq
 
 func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest, detach bool) (*runsv1.Run, error) {
 	started := &runsv1.RunStarted{Input: request.GetInput(), Connections: request.GetConnections(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
+	started.Callback, started.Message = request.GetCallback(), request.GetMessage()
 	p, err := s.planOf(ctx, request)
 	if err == nil {
 		err = s.complete(ctx, started, p, request.GetFiles())
@@ -64,6 +66,12 @@ func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest
 // complete adds a request's files to its input, checks that, and notes what the run uses.
 func (s *Service) complete(ctx context.Context, started *runsv1.RunStarted, p *plan.Plan, files map[string]string) error {
 	started.Flow, started.FlowVersion, started.Roles, started.Input = p.Name, p.Version, p.Roles, cmp.Or(started.GetInput(), "{}")
+	if started.GetMessage() != "" && !p.Converses {
+		return problem.At("message", "no step would read this: the flow has no ask step, and no agent step with thread: true")
+	}
+	if err := s.checkCallback(ctx, started.GetCallback()); err != nil {
+		return err
+	}
 	if len(files) > 0 {
 		given, input := &exactjson.Node{JSON: started.GetInput()}, new(exactjson.Object).AddAll(started.GetInput())
 		passed, whole := p.Passes()
@@ -90,6 +98,17 @@ func (s *Service) complete(ctx context.Context, started *runsv1.RunStarted, p *p
 		return nil
 	}
 	return p.InputSchema.Validate(started.GetInput()).Under("input").Err()
+}
+
+func (s *Service) checkCallback(ctx context.Context, connection string) error {
+	if connection == "" {
+		return nil
+	}
+	d, err := s.registry.Current(ctx)
+	if err == nil && (!d.Signs(connection) || d.Catalog.GetConnections()[connection].GetService() != toolname.Notify) {
+		return problem.At("callback", "%.100q is not the name of a connection of the service notify with a signingSecret", connection)
+	}
+	return err
 }
 
 func (s *Service) planOf(ctx context.Context, request *agentv1.RunFlowRequest) (*plan.Plan, error) {
@@ -179,24 +198,4 @@ func (s *Service) fetch(ctx context.Context, id string, atOnce bool) (*runsv1.Ru
 		return s.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: id}, grpc.WaitForReady(true))
 	}
 	return s.runs.WaitRun(ctx, &runsv1.WaitRunRequest{Id: id}, grpc.WaitForReady(true))
-}
-
-func (s *agentServer) ResumeRun(ctx context.Context, request *agentv1.ResumeRunRequest) (*runsv1.Run, error) {
-	switch isAnswer := request.GetDecision() == runsv1.Decision_DECISION_ANSWER; {
-	case isAnswer && request.GetValue() == "":
-		return nil, problem.At("value", "the decision answer needs the call's result, which may be null")
-	case !isAnswer && request.GetValue() != "" && request.GetValue() != "null":
-		return nil, problem.At("value", "only the decision answer takes a value")
-	}
-	// A child that went on by itself would leave its parent waiting.
-	if run, err := s.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: request.GetId()}); err != nil {
-		return nil, err
-	} else if run.GetParent() != "" {
-		return nil, problem.AboutRun(run.GetParent(), codes.FailedPrecondition, "CHILD_RUN", "this is a child of run %s; give the decision there", run.GetParent())
-	}
-	resumed := &runsv1.RunResumed{PendingId: request.GetPendingId(), Decision: request.GetDecision(), Value: request.GetValue()}
-	if _, err := s.journal.ClaimRun(ctx, &runsv1.ClaimRunRequest{RunId: request.GetId(), Worker: s.engine.Journal.Worker, Resumed: resumed}); err != nil {
-		return nil, err
-	}
-	return s.fetch(ctx, request.GetId(), false)
 }

@@ -8,6 +8,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/flowtree"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
@@ -25,7 +26,7 @@ func (s *agentServer) SuggestReferences(ctx context.Context, request *agentv1.Su
 	}
 	suggest := &templatev1.SuggestRequest{Text: request.GetText(), InputSchema: flow.GetInputSchema(), Input: input}
 	var names []string
-	for _, step := range flow.GetSteps() {
+	for _, step := range flowtree.Top(flow).All() {
 		if step.GetName() == request.GetStep() {
 			for _, own := range step.GetAgent().GetInputs() {
 				suggest.Inputs = append(suggest.Inputs, &templatev1.StepName{Name: own.GetName()})

@@ -26,11 +26,11 @@ func (s *agentServer) RunTool(ctx context.Context, request *agentv1.RunToolReque
 }
 
 func (s *agentServer) ListTools(ctx context.Context, request *agentv1.ListToolsRequest) (*agentv1.ListToolsResponse, error) {
-	catalog, err := s.registry.Catalog(ctx)
+	definitions, err := s.registry.Current(ctx)
 	if err != nil {
 		return nil, err
 	}
-	pattern := cmp.Or(request.GetPattern(), "*")
+	catalog, pattern := definitions.Catalog, cmp.Or(request.GetPattern(), "*")
 	discover := &toolsv1.DiscoverToolsRequest{Patterns: []string{pattern}}
 	response := &agentv1.ListToolsResponse{Tools: map[string]*toolsv1.Tool{}}
 	if discover.Connections, response.Errors, err = connectionsToAsk(catalog, pattern, request.GetConnection()); err != nil {

@@ -14,8 +14,10 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/tools/internal/catalog"
+	"github.com/agentstep/agentstep/services/tools/internal/signing"
 	"github.com/agentstep/agentstep/services/tools/internal/vault"
 )
 
@@ -140,4 +142,16 @@ func (s *vaultServer) GetProviderCredential(_ context.Context, request *toolsv1.
 		return nil, problem.Status(codes.NotFound, "PROVIDER_NOT_FOUND", "the provider %q has no stored credential", request.GetProvider())
 	}
 	return credential, nil
+}
+
+func (s *vaultServer) VerifySignature(_ context.Context, request *toolsv1.VerifySignatureRequest) (*toolsv1.VerifySignatureResponse, error) {
+	secret := s.current.Load().connections[request.GetConnection()].GetSigningSecret()
+	if secret == "" {
+		return nil, problem.Status(codes.FailedPrecondition, runstate.ConnectionNotFound, "the webhook's connection is missing, or has no signingSecret")
+	}
+	id, err := signing.Verify(secret, request)
+	if err != nil {
+		return nil, problem.Status(codes.Unauthenticated, "BAD_SIGNATURE", "%v", err)
+	}
+	return &toolsv1.VerifySignatureResponse{Id: id}, nil
 }

@@ -7,15 +7,22 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/fileref"
+	"github.com/agentstep/agentstep/internal/runstate"
 )
 
 // BenchmarkStep times one run at a time: two model calls and a tool call, with an input and
@@ -190,4 +197,60 @@ func BenchmarkDataTable(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkLoop times a for over a list, with a step that reads the item and something beside
+// the list. It reports the bytes of the run's events too.
+func BenchmarkLoop(b *testing.B) {
+	w := newWorld(b, sharedStack(b, topologies[0]), chat, false)
+	w.tool("find", "read", "", answers(`{"ok":true}`))
+	conn := dial(b, w.by["agent"].grpc)
+	for kind, step := range map[string]string{
+		"transform": `{"mapper":{"gross":"item.net * input.rate"}}`, "tool": `{"name":"@.find","args":{"sku":"{{item.sku}}"}}`, "script": `{"code":"return item.net * input.rate"}`,
+	} {
+		w.apply(`{"flows":[{"name":"@","output":"{{L.length}}","steps":[{"name":"L","for":{"in":"input.lines","steps":[{"name":"S",%q:%s}]}}]}]}`, kind, step)
+		for _, count := range []int{1000, 10_000} {
+			request := &agentv1.RunFlowRequest{Name: w.name, Input: `{"rate":1.24,"lines":[` + strings.Repeat(`{"sku":"A-1","net":19.99},`, count-1) + `{"sku":"B","net":1}]}`}
+			b.Run(fmt.Sprint(kind, "/", count), func(b *testing.B) {
+				var run *runsv1.Run
+				for b.Loop() {
+					run, _ = agentv1.NewAgentServiceClient(conn).RunFlow(b.Context(), request)
+					require.Equal(b, fmt.Sprint(count), run.GetOutput())
+				}
+				size := 0
+				require.NoError(b, runstate.Replay(b.Context(), runsv1.NewRunsServiceClient(conn), run.GetId(), func(event *runsv1.Event) { size += proto.Size(event) }))
+				b.ReportMetric(float64(size), "stored-bytes")
+			})
+		}
+	}
+}
+
+// BenchmarkWaiting reports what 100,000 runs that wait for an approval add to a server's resident memory.
+func BenchmarkWaiting(b *testing.B) {
+	for b.Loop() {
+		w := newWorld(b, ownStack(b, topologies[0]), chat, false)
+		w.apply(`{"flows":[{"name":"@","steps":[{"name":"A","approval":{"reason":"Pay {{input.n}}?"}}]}]}`)
+		agents := agentv1.NewAgentServiceClient(dial(b, w.by["agent"].grpc))
+		before := w.by["agent"].residentMB(b)
+		var callers sync.WaitGroup
+		for range 50 {
+			callers.Go(func() {
+				for range 2000 {
+					run, _ := agents.RunFlow(b.Context(), &agentv1.RunFlowRequest{Name: w.name, Input: `{"n":1}`})
+					assert.Equal(b, runsv1.State_STATE_WAITING, run.GetState())
+				}
+			})
+		}
+		callers.Wait()
+		b.ReportMetric(w.by["agent"].residentMB(b)-before, "added-MB")
+	}
+}
+
+func (p *process) residentMB(b *testing.B) float64 {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+	if err != nil {
+		b.Skip("needs Linux")
+	}
+	kilobytes, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(text)[1]), 64)
+	return kilobytes / 1000
 }

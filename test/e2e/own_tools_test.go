@@ -45,6 +45,13 @@ func TestPinnedFieldsAreHiddenAndWin(t *testing.T) {
 		assert.Contains(t, w.results()[3], "no tool named")
 
 		failed(t, w.post("/v1/flows/@:run", `{}`), "UNRESOLVED_REFERENCE")
+
+		w.flowWith(`"tools":{"@__own":{"action":"@.note","params":["more"],"passAs":{"more":"where"},"args":{"billId":1,"body":"b","where":{"country":"FI"}}},
+			"@__own2":{"agent":"a","parameters":{"type":"object"}}},"agents":{"a":{"model":"@","prompt":"{{input.account}}"}}`, "",
+			calls("own", `{"more":{"Country":"SE","city":"x"}}`), calls("own2", `{"account":"theirs"}`), says("Done."))
+		succeeded(t, w.post("/v1/flows/@:run", `{"input":{"account":"ours"}}`))
+		assert.Equal(t, `{"country":"FI","city":"x"}`, gjson.Get(w.bodies()[3], "where").Raw)
+		assert.Contains(t, w.results()[1], `no argument "account"`)
 	})
 }
 

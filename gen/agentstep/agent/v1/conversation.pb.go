@@ -160,7 +160,7 @@ type ApprovalStep struct {
 	ExpiresIn string `protobuf:"bytes,3,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
 	// What they approve, with references in its strings.
 	Value string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
-	// A JSON Schema. With one, they may approve another value that matches it.
+	// A JSON Schema. They may approve another value, which must match it.
 	Schema string `protobuf:"bytes,5,opt,name=schema,proto3" json:"schema,omitempty"`
 	// What a rejection or an expiry does.
 	OnReject      ApprovalStep_OnReject `protobuf:"varint,6,opt,name=on_reject,json=onReject,proto3,enum=agentstep.agent.v1.ApprovalStep_OnReject" json:"on_reject,omitempty"`

@@ -555,7 +555,7 @@ type Pending struct {
 	Approvers []string `protobuf:"bytes,12,rep,name=approvers,proto3" json:"approvers,omitempty"`
 	// What an approval step is about.
 	Value string `protobuf:"bytes,13,opt,name=value,proto3" json:"value,omitempty"`
-	// What a value that comes with the decision must match. An approval without one takes none.
+	// What a value that comes with the decision must match, if anything.
 	Schema string `protobuf:"bytes,14,opt,name=schema,proto3" json:"schema,omitempty"`
 	// What a question offers.
 	Choices []string `protobuf:"bytes,15,rep,name=choices,proto3" json:"choices,omitempty"`

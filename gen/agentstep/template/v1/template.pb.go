@@ -34,7 +34,9 @@ type ResolveRequest struct {
 	// Outputs of earlier steps, by step name.
 	Steps string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
 	// Step inputs, by name. Objects and lists from here are laid out on several lines.
-	Inputs        string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	Inputs string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	// Names of steps that have no output, so that one such as `Review and approve` is still read as a name.
+	Absent        []string `protobuf:"bytes,5,rep,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,6 +97,13 @@ func (x *ResolveRequest) GetInputs() string {
 		return x.Inputs
 	}
 	return ""
+}
+
+func (x *ResolveRequest) GetAbsent() []string {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
 }
 
 // A resolved text.
@@ -162,7 +171,9 @@ type ResolveValueRequest struct {
 	// Outputs of earlier steps, by step name.
 	Steps string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
 	// Step inputs, by name. Objects and lists from here are laid out on several lines.
-	Inputs        string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	Inputs string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	// Names of steps that have no output, so that one such as `Review and approve` is still read as a name.
+	Absent        []string `protobuf:"bytes,5,rep,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +234,13 @@ func (x *ResolveValueRequest) GetInputs() string {
 		return x.Inputs
 	}
 	return ""
+}
+
+func (x *ResolveValueRequest) GetAbsent() []string {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
 }
 
 // A resolved JSON value.
@@ -288,7 +306,9 @@ type EvaluateRequest struct {
 	// What `input` refers to.
 	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
 	// Outputs of earlier steps, by step name.
-	Steps         string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	Steps string `protobuf:"bytes,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	// Names of steps that have no output, so that one such as `Review and approve` is still read as a name.
+	Absent        []string `protobuf:"bytes,4,rep,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +362,13 @@ func (x *EvaluateRequest) GetSteps() string {
 		return x.Steps
 	}
 	return ""
+}
+
+func (x *EvaluateRequest) GetAbsent() []string {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
 }
 
 // What a mapper gave.
@@ -1464,33 +1491,36 @@ var File_agentstep_template_v1_template_proto protoreflect.FileDescriptor
 
 const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\n" +
-	"$agentstep/template/v1/template.proto\x12\x15agentstep.template.v1\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x82\x01\n" +
+	"$agentstep/template/v1/template.proto\x12\x15agentstep.template.v1\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x9a\x01\n" +
 	"\x0eResolveRequest\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\tR\btemplate\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
 	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12\x1c\n" +
-	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\"E\n" +
+	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\x12\x16\n" +
+	"\x06absent\x18\x05 \x03(\tR\x06absent\"E\n" +
 	"\x0fResolveResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
-	"unresolved\"\x8d\x01\n" +
+	"unresolved\"\xa5\x01\n" +
 	"\x13ResolveValueRequest\x12 \n" +
 	"\x05value\x18\x01 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x05value\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
 	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12\x1c\n" +
-	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\"R\n" +
+	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\x12\x16\n" +
+	"\x06absent\x18\x05 \x03(\tR\x06absent\"R\n" +
 	"\x14ResolveValueResponse\x12\x1a\n" +
 	"\x05value\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
-	"unresolved\"m\n" +
+	"unresolved\"\x85\x01\n" +
 	"\x0fEvaluateRequest\x12\"\n" +
 	"\x06mapper\x18\x01 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x06mapper\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
-	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\"N\n" +
+	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12\x16\n" +
+	"\x06absent\x18\x04 \x03(\tR\x06absent\"N\n" +
 	"\x10EvaluateResponse\x12\x1a\n" +
 	"\x05value\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1e\n" +
 	"\n" +

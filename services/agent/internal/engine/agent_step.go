@@ -31,7 +31,9 @@ type agentStep struct {
 
 func newAgentStep(s *step) *agentStep {
 	a := &agentStep{transcript: newTranscript(s)}
-	s.own = func() allowance { return allowance{"step", a.Agent.Budget, a.usage, a.cost, a.unmetered} }
+	s.own = func() allowance {
+		return allowance{"step", a.Agent.Budget, a.usage.GetTotalTokens(), a.cost.GetUsd(), a.unmetered}
+	}
 	return a
 }
 
@@ -127,7 +129,10 @@ func (a *agentStep) finish(final bool, structured string, warnings ...string) er
 	}
 	output, err := a.result(final, structured, append(warnings, a.overspent()...)...)
 	if err == nil {
-		a.run.endStep(output, nil)
+		if a.Source.GetAgent().GetThread() {
+			a.ending.Said = a.content()
+		}
+		a.end(output)
 	}
 	return err
 }

@@ -54,7 +54,7 @@ func (a *agentStep) brief() error {
 func (b *briefing) input(input *plan.Input, value string) (_ string, err error) {
 	switch {
 	case input.Value != nil:
-		value, err = b.run.resolveValue(input.Value, nil)
+		value, err = b.resolveValue(input.Value, nil)
 	case input.File != nil:
 		value, err = b.fileInput(input)
 	}
@@ -73,11 +73,11 @@ func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
 	resolved := &runsv1.PromptResolved{Tools: b.toolbox.Offered}
 	var texts [2]string
 	for i, template := range []*plan.Template{b.Agent.SystemPrompt, b.Agent.Prompt} {
-		text, missing, err := b.run.resolveText(template, b.inputs)
+		text, missing, err := b.resolveText(template, b.inputs)
 		if err != nil {
 			return nil, err
 		} else if len(missing) > 0 && !b.Agent.KeepMissing {
-			return nil, b.run.unresolvedIn(template, missing)
+			return nil, b.unresolvedIn(template, missing)
 		}
 		texts[i], resolved.Unresolved = text, append(resolved.Unresolved, missing...)
 	}
@@ -114,7 +114,7 @@ func (b *briefing) output() (*plan.Output, error) {
 	if b.Agent.OutputReference == nil {
 		return b.Agent.Output, nil
 	}
-	value, err := b.run.resolveValue(b.Agent.OutputReference, b.inputs)
+	value, err := b.resolveValue(b.Agent.OutputReference, b.inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,13 @@ func (b *briefing) userPrompt(authored string) (string, error) {
 	if strings.TrimSpace(authored) == "" {
 		authored = noPromptNote
 	}
-	paragraphs, heading, room := slices.Concat(b.texts, []string{authored}), inputDataHeading, limits.Value
+	paragraphs, heading, room := slices.Clone(b.texts), inputDataHeading, limits.Value
+	if b.Source.GetAgent().GetThread() {
+		if conversation, _ := b.run.conversation(); conversation != "" {
+			paragraphs = append(paragraphs, conversation)
+		}
+	}
+	paragraphs = append(paragraphs, authored)
 	var unmentioned [][2]string
 	for _, input := range b.Agent.Inputs {
 		if !b.Agent.Mentions(input.Name) {
@@ -140,7 +146,7 @@ func (b *briefing) userPrompt(authored string) (string, error) {
 	}
 	for _, key := range b.run.started.GetTaskKeys() {
 		if !b.Agent.Reads(key) {
-			unmentioned = append(unmentioned, [2]string{key, b.run.input.At(key).JSON})
+			unmentioned = append(unmentioned, [2]string{key, exactjson.Member(b.run.input.JSON, key)})
 		}
 	}
 	for _, entry := range unmentioned {

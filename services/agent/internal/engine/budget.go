@@ -15,8 +15,8 @@ import (
 type allowance struct {
 	owner  string
 	budget *agentv1.Budget
-	usage  *runsv1.Usage
-	cost   *runsv1.Cost
+	tokens int32
+	usd    float64
 	// unmetered says that a reply came without a count of its tokens.
 	unmetered bool
 }
@@ -24,9 +24,13 @@ type allowance struct {
 // allowances returns the budgets that cover the step.
 func (s *step) allowances() []allowance {
 	r := s.run
-	all := []allowance{{"flow", r.plan.Budget, r.summary.GetUsage(), r.summary.GetCost(), r.unmetered}}
+	r.mu.Lock()
+	whole := allowance{"flow", r.plan.Budget, r.summary.GetUsage().GetTotalTokens(), r.summary.GetCost().GetUsd(), r.unmetered}
+	r.mu.Unlock()
+	all := []allowance{whole}
 	if given := r.started.GetAllowance(); given != nil {
-		all = append(all, allowance{"child run", &agentv1.Budget{Usd: given.Usd, Tokens: given.Tokens}, r.summary.GetUsage(), r.summary.GetCost(), r.unmetered})
+		whole.owner, whole.budget = "child run", &agentv1.Budget{Usd: given.Usd, Tokens: given.Tokens}
+		all = append(all, whole)
 	}
 	if s.own != nil {
 		all = slices.Insert(all, 0, s.own())
@@ -38,10 +42,10 @@ func (s *step) allowances() []allowance {
 func (s *step) allowanceLeft() (left *runsv1.Allowance) {
 	for _, l := range s.allowances() {
 		left = cmp.Or(left, &runsv1.Allowance{})
-		if usd := runstate.RoundUSD(l.budget.GetUsd() - l.cost.GetUsd()); l.budget.Usd != nil && (left.Usd == nil || usd < left.GetUsd()) {
+		if usd := runstate.RoundUSD(l.budget.GetUsd() - l.usd); l.budget.Usd != nil && (left.Usd == nil || usd < left.GetUsd()) {
 			left.Usd = &usd
 		}
-		if tokens := l.budget.GetTokens() - l.usage.GetTotalTokens(); l.budget.Tokens != nil && (left.Tokens == nil || tokens < left.GetTokens()) {
+		if tokens := l.budget.GetTokens() - l.tokens; l.budget.Tokens != nil && (left.Tokens == nil || tokens < left.GetTokens()) {
 			left.Tokens = &tokens
 		}
 	}
@@ -50,7 +54,7 @@ func (s *step) allowanceLeft() (left *runsv1.Allowance) {
 
 // reached describes the cap that has been reached, if one has, and tells whether it was passed.
 func (l allowance) reached() (description string, passed bool) {
-	tokens, usd := l.usage.GetTotalTokens(), l.cost.GetUsd()
+	tokens, usd := l.tokens, l.usd
 	switch {
 	case l.unmetered:
 		return fmt.Sprintf("the %s's budget cannot be kept, since the provider does not count tokens", l.owner), true
@@ -80,8 +84,8 @@ const bytesPerToken = 16
 func (a *agentStep) checkPrompt(route *standing) error {
 	least := len(a.prompt.GetPrompt()) / bytesPerToken
 	for _, l := range a.allowances() {
-		if a.round == 0 && (l.budget.Tokens != nil && least > int(l.budget.GetTokens()-l.usage.GetTotalTokens()) ||
-			l.budget.Usd != nil && float64(least)*route.Provider.GetPrice().GetInput()/1e6 > l.budget.GetUsd()-l.cost.GetUsd()) {
+		if a.round == 0 && (l.budget.Tokens != nil && least > int(l.budget.GetTokens()-l.tokens) ||
+			l.budget.Usd != nil && float64(least)*route.Provider.GetPrice().GetInput()/1e6 > l.budget.GetUsd()-l.usd) {
 			return fail(runstate.BudgetExceeded, "a prompt of %d bytes does not fit in what is left of the %s's budget", len(a.prompt.GetPrompt()), l.owner)
 		}
 	}

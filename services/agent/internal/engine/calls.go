@@ -41,10 +41,12 @@ type call struct {
 	// identity is the same for calls that would change the same thing in the same way.
 	identity string
 
+	approval approval
 	key      string
-	attempts int
-	inFlight bool
-	result   *runsv1.ToolReturned
+	// retries is how often a fault that may pass is tried again.
+	attempts, retries, retried int
+	inFlight, repeated         bool
+	result                     *runsv1.ToolReturned
 
 	// Of a child that has waited.
 	childRun string
@@ -89,14 +91,27 @@ func (cs *calls) add(name string, tool *plan.Tool) *call {
 }
 
 func (cs *calls) setArguments(c *call, arguments string) {
-	c.arguments, c.fields = arguments, arguments
-	if c.tool.Own != nil {
+	if c.arguments = arguments; c.tool.Own != nil {
 		var err error
-		if c.fields, err = c.tool.Own.Fill(arguments, exactjson.Member(cs.started.GetPinned(), c.name)); err != nil {
+		if arguments, err = c.tool.Own.Fill(arguments, cs.pinnedFor(c)); err != nil {
 			c.refusal = problem.Shorten(err.Error(), 2000)
 		}
 	}
-	c.effect = toolname.EffectOf(c.tool.Action, c.tool.Tool, c.fields)
+	c.setFields(arguments)
+}
+
+func (c *call) setFields(fields string) {
+	c.fields, c.effect = fields, toolname.EffectOf(c.tool.Action, c.tool.Tool, fields)
+}
+
+func (cs *calls) pinnedFor(c *call) string { return exactjson.Member(cs.started.GetPinned(), c.name) }
+
+// authored returns the arguments of a call that no model's reply holds.
+func (cs *calls) authored(c *call) string {
+	if cs.round > 0 {
+		return ""
+	}
+	return c.arguments
 }
 
 func (cs *calls) fold(event *runsv1.Event) {
@@ -105,18 +120,22 @@ func (cs *calls) fold(event *runsv1.Event) {
 		c := cs.open[kind.ToolCalled.GetIndex()]
 		if c.attempts++; c.isChild() && c.attempts == 1 {
 			c.usage, c.cost = &runsv1.Usage{}, &runsv1.Cost{}
-			cs.run.children++
 		}
 		c.key, c.inFlight = kind.ToolCalled.GetIdempotencyKey(), true
 	case *runsv1.Event_ToolReturned:
 		c, result := cs.open[kind.ToolReturned.GetIndex()], kind.ToolReturned
-		if result.GetRepeated() {
+		if result.GetRetrying() {
+			c.retried, c.inFlight = c.retried+1, false
+			return
+		} else if c.repeated = result.GetRepeated(); c.repeated {
 			result = cs.latest[c.identity].result
 		} else if result.GetChildRun() != "" {
 			c.childRun, c.decision = result.GetChildRun(), nil
 			runstate.Charge(c.usage, c.cost, event)
 		}
 		cs.conclude(c, result)
+	case *runsv1.Event_DecisionRequested:
+		cs.open[kind.DecisionRequested.GetIndex()].approval.requested = kind.DecisionRequested.GetPending()
 	case *runsv1.Event_RunResumed:
 		cs.decide(kind.RunResumed)
 	}
@@ -124,10 +143,13 @@ func (cs *calls) fold(event *runsv1.Event) {
 
 func (cs *calls) decide(resumed *runsv1.RunResumed) {
 	own, inner, ofChild := strings.Cut(resumed.GetPendingId(), "/")
-	c := cs.open[slices.IndexFunc(cs.open, func(c *call) bool { return cs.pendingID(c) == own })]
+	c := cs.open[slices.IndexFunc(cs.open, func(c *call) bool { return cs.pendingID(c) == own || c.approval.requested.GetId() == own })]
 	switch {
 	case ofChild:
-		c.result, c.decision = nil, &runsv1.RunResumed{PendingId: inner, Decision: resumed.GetDecision(), Value: resumed.GetValue()}
+		c.result, c.decision = nil, proto.CloneOf(resumed)
+		c.decision.PendingId = inner
+	case c.approval.requested.GetId() == own:
+		cs.decideApproval(c, resumed)
 	case resumed.GetDecision() == runsv1.Decision_DECISION_ANSWER:
 		cs.conclude(c, &runsv1.ToolReturned{Outcome: succeeded, Result: resumed.GetValue()})
 	case resumed.GetDecision() == runsv1.Decision_DECISION_RETRY:
@@ -143,7 +165,7 @@ func (cs *calls) conclude(c *call, result *runsv1.ToolReturned) {
 		return
 	}
 	cs.unsettled--
-	if c.identity != "" && (result.GetOutcome() != failed || result.GetPartial()) {
+	if c.identity != "" && (result.GetOutcome() != failed || result.GetPartial() || c.approval.refused != nil) {
 		if cs.latest == nil {
 			cs.latest = map[string]*call{}
 		}
@@ -158,7 +180,7 @@ func (cs *calls) conclude(c *call, result *runsv1.ToolReturned) {
 
 // pendingID changes with each attempt, unless a child's own id does that.
 func (cs *calls) pendingID(c *call) string {
-	id := fmt.Sprintf("call-%d-%d-%d", cs.index+1, cs.round, c.index)
+	id := fmt.Sprintf("call-%s-%d-%d", cs.position(), cs.round, c.index)
 	if c.isChild() {
 		return id
 	}
@@ -171,7 +193,7 @@ func (cs *calls) advance() error {
 	if c := cs.abandoned; c != nil {
 		return fail(runstate.ToolError, "%s: %s; its outcome was unknown, and the decision was to fail", c.name, c.result.GetError())
 	}
-	var send, undecided []*call
+	var send, unasked, undecided []*call
 	var known []*runsv1.ToolReturned
 	ahead, children := map[string]bool{}, 0
 	for _, c := range cs.open {
@@ -190,6 +212,12 @@ func (cs *calls) advance() error {
 		case c.isWrite() && earlier != nil:
 			result.Outcome, result.Repeated = earlier.result.GetOutcome(), true
 		case c.isWrite() && ahead[c.identity]: // it gets its twin's result, once there is one
+		case c.approval.refused != nil:
+			result.Error, result.Cause = "not sent: "+c.approval.refused.GetMessage(), c.approval.refused
+		case c.lacksApproval() && c.approval.requested == nil:
+			unasked = append(unasked, c)
+		case c.lacksApproval():
+			undecided = append(undecided, c)
 		case len(send) == mostAtOnce:
 		case !c.isChild():
 			send = append(send, c)
@@ -216,11 +244,15 @@ func (cs *calls) advance() error {
 			cs.returned(result)
 		}
 		return nil
+	case unasked != nil:
+		for _, c := range unasked {
+			cs.requestApproval(c)
+		}
+		return nil
 	case send != nil:
 		return cs.send(send)
 	default:
-		cs.wait(undecided)
-		return nil
+		return cs.wait(undecided)
 	}
 }
 
@@ -228,21 +260,23 @@ func (cs *calls) returned(result *runsv1.ToolReturned) {
 	cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_ToolReturned{ToolReturned: result}})
 }
 
-func (cs *calls) wait(undecided []*call) {
-	waiting := &runsv1.RunWaiting{}
+func (cs *calls) wait(undecided []*call) (all waiting) {
 	for _, c := range undecided {
-		for _, inner := range c.result.GetPending() {
-			pending := proto.CloneOf(inner)
-			pending.Id, pending.Step, pending.Run = cs.pendingID(c)+"/"+inner.GetId(), cs.Name, cmp.Or(inner.GetRun(), c.childRun)
-			waiting.Pending = append(waiting.Pending, pending)
-		}
-		if !c.isChild() {
-			waiting.Pending = append(waiting.Pending, &runsv1.Pending{
-				Id: cs.pendingID(c), Kind: runsv1.Pending_KIND_UNKNOWN_OUTCOME, Step: cs.Name,
+		switch {
+		case c.lacksApproval():
+			all = append(all, c.approval.requested)
+		case !c.isChild():
+			all = append(all, &runsv1.Pending{
+				Id: cs.pendingID(c), Kind: runsv1.Pending_KIND_UNKNOWN_OUTCOME, Step: cs.Name, Iterations: cs.iterations,
 				Message: fmt.Sprintf("%s may or may not have taken effect: %s", c.name, c.result.GetError()),
 				Tool:    c.name, Connection: cs.connectionFor(c), Arguments: c.fields, IdempotencyKey: c.key,
 			})
 		}
+		for _, inner := range c.result.GetPending() {
+			pending := proto.CloneOf(inner)
+			pending.Id, pending.Step, pending.Iterations, pending.Run = cs.pendingID(c)+"/"+inner.GetId(), cs.Name, cs.iterations, cmp.Or(inner.GetRun(), c.childRun)
+			all = append(all, pending)
+		}
 	}
-	cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_RunWaiting{RunWaiting: waiting}})
+	return all
 }

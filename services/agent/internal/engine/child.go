@@ -20,6 +20,8 @@ import (
 // key, so however often the call is taken up again, there is one child.
 type childCall struct {
 	request Request
+	// whole asks for its output as it is, not for the answer in that.
+	whole bool
 	// id is empty until the child has returned once, as it does when it waits.
 	id       string
 	decision *runsv1.RunResumed // may be nil
@@ -34,19 +36,22 @@ func (cs *calls) childInput(c *call) (input, steps string) {
 	if !child.Delegated {
 		return c.fields, ""
 	}
-	input, steps, _ = cs.run.dataFor(child.Reads(), nil)
+	d := cs.dataFor(child.Reads())
 	var merged exactjson.Object
-	for key, value := range exactjson.Members(input) {
+	for key, value := range exactjson.Members(d.input) {
 		if exactjson.Member(c.fields, key) == "" {
 			merged.Add(key, value)
 		}
 	}
-	return merged.AddAll(c.fields).String(), steps
+	return merged.AddAll(c.fields).String(), d.steps
 }
 
 // childRefusal says why a child may not be started, or is empty.
 func (cs *calls) childRefusal(c *call, starting int) string {
-	if cs.run.children+starting >= limits.ChildRuns {
+	cs.run.mu.Lock()
+	children := cs.run.children + starting
+	cs.run.mu.Unlock()
+	if cs.round > 0 && children >= limits.ChildRuns {
 		return fmt.Sprintf("the run has started its limit of %d child runs", limits.ChildRuns)
 	}
 	if inputSchema := c.tool.Child().InputSchema; inputSchema != nil {
@@ -69,7 +74,11 @@ func (cs *calls) newChildCall(c *call) childCall {
 	if started.Input, started.Steps = cs.childInput(c); child.Delegated {
 		started.Workspace, started.TaskKeys = cs.started.GetWorkspace(), (&exactjson.Node{JSON: c.fields}).Keys()
 	}
+	if child.Converses {
+		_, started.Message = cs.run.conversation()
+	}
 	return childCall{
+		whole:   c.tool.Own.IsStep,
 		request: Request{Plan: child, Started: started, Digest: []byte(c.key)},
 		id:      c.childRun, decision: c.decision, usage: proto.CloneOf(c.usage), cost: proto.CloneOf(c.cost),
 	}
@@ -88,6 +97,9 @@ func (r *run) runChild(child childCall) *runsv1.ToolReturned {
 		result.Outcome, result.Pending, result.Partial = unknown, run.GetPending(), false
 	case run.GetState() != runsv1.State_STATE_SUCCEEDED:
 		result.Error = problem.Shorten(run.GetError().GetReason()+": "+run.GetError().GetMessage(), 2000)
+		result.Cause = run.GetError()
+	case child.whole:
+		result.Outcome, result.Result, result.Partial = succeeded, output, false
 	case runstate.IsUnfinished(output):
 		result.Error = "the rounds ran out before there was an answer"
 	default:
@@ -96,27 +108,32 @@ func (r *run) runChild(child childCall) *runsv1.ToolReturned {
 	return result
 }
 
-func (r *run) settleChild(child childCall) (*runsv1.Run, error) {
+// startOnce starts a run that has a request id. It gives no Run if that was started before, or
+// has gone to another owner.
+func (r *run) startOnce(request Request) (string, *runsv1.Run, error) {
+	id, results := r.engine.Start(request)
+	select {
+	case <-r.ctx.Done():
+	case result := <-results:
+		if duplicate, ok := errors.AsType[journal.DuplicateError](result.Err); ok {
+			return duplicate.Earlier.GetRunId(), nil, nil
+		} else if !errors.Is(result.Err, journal.ErrStopped) {
+			return id, result.Run, nil
+		}
+		<-r.ctx.Done() // this run's next owner starts it
+	}
+	return "", nil, r.ctx.Err()
+}
+
+func (r *run) settleChild(child childCall) (run *runsv1.Run, err error) {
 	e, id := r.engine, child.id
 	if id == "" {
-		var results <-chan Result
-		id, results = e.Start(child.request)
-		select {
-		case <-r.ctx.Done():
-			return nil, r.ctx.Err()
-		case result := <-results:
-			if duplicate, ok := errors.AsType[journal.DuplicateError](result.Err); ok {
-				id = duplicate.Earlier.GetRunId()
-			} else if result.Err == nil {
-				return result.Run, nil
-			} else if errors.Is(result.Err, journal.ErrStopped) {
-				<-r.ctx.Done() // the parent's next owner starts it
-				return nil, r.ctx.Err()
-			}
+		if id, run, err = r.startOnce(child.request); run != nil || err != nil {
+			return run, err
 		}
 	}
 	claim := &runsv1.ClaimRunRequest{RunId: id, Worker: e.Journal.Worker, Resumed: child.decision}
-	_, err := e.plans.ClaimRun(r.ctx, claim)
+	_, err = e.plans.ClaimRun(r.ctx, claim)
 	if status.Code(err) == codes.FailedPrecondition { // it had the decision before a crash
 		claim.Resumed = nil
 		_, err = e.plans.ClaimRun(r.ctx, claim)

@@ -22,7 +22,7 @@ import (
 
 // document attaches what one entry of a step's documents stands for.
 func (b *briefing) document(template *plan.Template) error {
-	entry, err := b.run.resolveValue(template, b.inputs)
+	entry, err := b.resolveValue(template, b.inputs)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (b *briefing) load(s source) (file *toolsv1.File, err error) {
 
 // fileInput returns the value of a step input that is a file.
 func (b *briefing) fileInput(input *plan.Input) (string, error) {
-	value, err := b.run.resolveValue(input.File, nil)
+	value, err := b.resolveValue(input.File, nil)
 	if err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -38,12 +39,14 @@ type Engine struct {
 	plans     runsv1.JournalServiceClient
 	templates templatev1.TemplateServiceClient
 	files     toolsv1.FilesServiceClient
+	scripts   toolsv1.ScriptsServiceClient
 	// tools tries again while the service is away; toolsOnce never does.
 	tools, toolsOnce toolsv1.ToolsServiceClient
 
 	mu       sync.Mutex
 	stopping bool
 	running  sync.WaitGroup
+	handlers atomic.Int32
 }
 
 // New returns an engine that is attaching to the runs service.
@@ -56,10 +59,11 @@ func New(config Config) *Engine {
 		templates: templatev1.NewTemplateServiceClient(patient{config.Template}),
 		files:     toolsv1.NewFilesServiceClient(patient{config.Tools}),
 		tools:     toolsv1.NewToolsServiceClient(patient{config.Tools}),
+		scripts:   toolsv1.NewScriptsServiceClient(patient{config.Tools}),
 		toolsOnce: toolsv1.NewToolsServiceClient(config.Tools),
 	}
 	e.Journal = journal.NewClient(journal.Config{
-		Service: runsv1.NewJournalServiceClient(config.Runs), Assigned: e.resume, Log: config.Log,
+		Service: runsv1.NewJournalServiceClient(config.Runs), Assigned: e.resume, CallBack: e.callBack, Log: config.Log,
 	})
 	e.Journal.Start()
 	return e
@@ -76,6 +80,9 @@ func (e *Engine) Close(drain time.Duration) {
 	e.Journal.Close()
 	e.Providers.Close()
 }
+
+// Handling reports whether a handler that this process started is under way.
+func (e *Engine) Handling() bool { return e.handlers.Load() > 0 }
 
 // Request is a run to start.
 type Request struct {
@@ -97,7 +104,7 @@ type Result struct {
 // Start starts a run, which goes on whether or not anyone reads its Result.
 func (e *Engine) Start(request Request) (id string, result <-chan Result) {
 	r := e.newRun(e.Journal.Create())
-	r.plan = request.Plan
+	r.plan, r.isHandler = request.Plan, request.Started.GetHandles() != ""
 	r.creation = &runsv1.Creation{Plan: r.plan.Pinned, PlanDigest: r.plan.Digest, RequestDigest: request.Digest}
 	e.spawn(r, func() error {
 		r.record(&runsv1.Event{Kind: &runsv1.Event_RunStarted{RunStarted: request.Started}})
@@ -122,7 +129,8 @@ func (e *Engine) resume(log *journal.Log) {
 }
 
 func (e *Engine) newRun(log *journal.Log) *run {
-	r := &run{engine: e, log: log, result: make(chan Result, 1), summary: &runsv1.Run{Id: log.RunID}, readable: map[string]string{}}
+	r := &run{engine: e, log: log, result: make(chan Result, 1), summary: &runsv1.Run{Id: log.RunID}}
+	r.ended, r.unfinished = map[place]*ending{}, map[place][]*runsv1.Event{}
 	r.ctx = context.WithValue(log.Context(), onStall{}, func(stalled StalledError) {
 		e.log.Warn("run is held up; retrying", "run", log.RunID, "error", stalled)
 		r.answer(stalled)
@@ -150,7 +158,13 @@ func (e *Engine) spawn(r *run, begin func() error) {
 		r.answer(journal.ErrStopped)
 		return
 	}
+	if r.isHandler {
+		e.handlers.Add(1)
+	}
 	e.running.Go(func() {
+		if r.isHandler {
+			defer e.handlers.Add(-1)
+		}
 		defer r.log.Close()
 		r.answer(r.settle(begin))
 	})
@@ -171,9 +185,9 @@ func (r *run) settle(begin func() error) error {
 		if r.sequence == 0 || runstate.Settled(r.summary.GetState()) {
 			return err
 		}
-		r.end("", runstate.Failure(runstate.Internal, "internal error; the agent service's log has the cause"))
+		r.end(&runsv1.RunEnded{State: runsv1.State_STATE_FAILED, Error: runstate.Failure(runstate.Internal, "internal error; the agent service's log has the cause")})
 	}
-	if err := r.commit(); err != nil || r.children == 0 || r.summary.GetState() != runsv1.State_STATE_FAILED {
+	if err := r.commit(); err != nil || !r.childWaited || !runstate.Ended(r.summary.GetState()) {
 		return err
 	}
 	// Nobody can decide any more for a child that still waits.
@@ -196,10 +210,10 @@ func (r *run) load() error {
 	if err != nil {
 		return err
 	}
-	// Without a plan the journal is still folded as far as is needed to end the run.
+	// Without a plan the journal is still folded, to end the run.
 	var planErr error
 	r.plan, planErr = plan.Load(r.ctx, r.engine.templates, stored.GetPlan())
-	if err := runstate.Replay(r.ctx, r.engine.runs, r.log.RunID, r.fold); err != nil {
+	if err := runstate.Replay(r.ctx, r.engine.runs, r.log.RunID, r.replay); err != nil {
 		return err
 	}
 	return planErr

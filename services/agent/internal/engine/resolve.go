@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -15,53 +14,49 @@ import (
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
-// dataFor returns only what a template reads, so that a step's cost does not grow with
-// the input or with the steps before it.
-func (r *run) dataFor(template *plan.Template, stepInputs map[string]string) (input, steps, inputs string) {
-	needs := template.Needs
-	input, steps = r.input.JSON, r.started.GetSteps()
-	if !needs.GetWholeInput() && exactjson.IsObject(input) {
-		input = pick(needs.GetInputKeys(), func(key string) string { return cmp.Or(r.input.At(key), &exactjson.Node{}).JSON })
-	}
-	if steps == "" {
-		steps = pick(needs.GetSteps(), func(name string) string { return r.readable[name] })
-	}
-	return input, steps, pick(needs.GetInputs(), func(name string) string { return stepInputs[name] })
-}
-
-func pick(names []string, valueOf func(string) string) string {
+func pick(names []string, values map[string]string) string {
 	var picked exactjson.Object
 	for _, name := range names {
-		if value := valueOf(name); value != "" {
+		if value := values[name]; value != "" {
 			picked.Add(name, value)
 		}
 	}
 	return picked.String()
 }
 
-func (r *run) resolveText(template *plan.Template, stepInputs map[string]string) (text string, unresolved []string, err error) {
-	request := &templatev1.ResolveRequest{Template: exactjson.Text(template.Value)}
+func (sc *scope) resolveText(template *plan.Template, stepInputs map[string]string) (text string, unresolved []string, err error) {
 	if template.Needs.GetLiteral() {
-		return request.GetTemplate(), nil, nil
+		return exactjson.Text(template.Value), nil, nil
 	}
-	request.Input, request.Steps, request.Inputs = r.dataFor(template, stepInputs)
-	response, err := r.engine.templates.Resolve(r.ctx, request)
+	d := sc.dataFor(template.Reads)
+	response, err := sc.run.engine.templates.Resolve(sc.run.ctx, &templatev1.ResolveRequest{
+		Template: exactjson.Text(template.Value), Input: d.input, Steps: d.steps, Absent: d.absent, Inputs: pick(template.Needs.GetInputs(), stepInputs),
+	})
 	return response.GetText(), response.GetUnresolved(), badData(err, template)
 }
 
 // resolveValue fails on any reference that has no value.
-func (r *run) resolveValue(template *plan.Template, stepInputs map[string]string) (string, error) {
+func (sc *scope) resolveValue(template *plan.Template, stepInputs map[string]string) (string, error) {
 	if template.Needs.GetLiteral() {
 		return template.Value, nil
 	}
-	request := &templatev1.ResolveValueRequest{Value: template.Value}
-	request.Input, request.Steps, request.Inputs = r.dataFor(template, stepInputs)
-	response, err := r.engine.templates.ResolveValue(r.ctx, request)
+	var response interface {
+		GetValue() string
+		GetUnresolved() []string
+	}
+	var err error
+	if d, templates := sc.dataFor(template.Reads), sc.run.engine.templates; template.IsMapper {
+		response, err = templates.Evaluate(sc.run.ctx, &templatev1.EvaluateRequest{Mapper: template.Value, Input: d.input, Steps: d.steps, Absent: d.absent})
+	} else {
+		response, err = templates.ResolveValue(sc.run.ctx, &templatev1.ResolveValueRequest{
+			Value: template.Value, Input: d.input, Steps: d.steps, Absent: d.absent, Inputs: pick(template.Needs.GetInputs(), stepInputs),
+		})
+	}
 	if err != nil {
 		return "", badData(err, template)
 	}
 	if unresolved := response.GetUnresolved(); len(unresolved) > 0 {
-		return "", r.unresolvedIn(template, unresolved)
+		return "", sc.unresolvedIn(template, unresolved)
 	}
 	return response.GetValue(), nil
 }
@@ -72,7 +67,7 @@ func badData(err error, template *plan.Template) error {
 		return nil
 	}
 	switch problems := problem.From(err); {
-	case problems != nil && !slices.Contains([]string{"template", "value"}, problems[0].GetField()):
+	case problems != nil && !slices.Contains([]string{"template", "value", "mapper"}, problems[0].GetField()):
 		return fail(runstate.LimitExceeded, "%s: %v", template.Field, problems)
 	case problems != nil:
 		return fail(runstate.ExpressionError, "%s: %s", template.Field, problems[0].GetMessage())
@@ -83,9 +78,9 @@ func badData(err error, template *plan.Template) error {
 	}
 }
 
-func (r *run) unresolvedIn(template *plan.Template, references []string) *failure {
+func (sc *scope) unresolvedIn(template *plan.Template, references []string) *failure {
 	advice := "supply one, or add a default with ??"
-	if exactjson.IsString(r.input.JSON) {
+	if exactjson.IsString(sc.run.input.JSON) {
 		advice = "the input is a string, not an object"
 	}
 	return fail(runstate.UnresolvedReference, "%s: no value for %s; %s", template.Field, inBraces(references), advice)

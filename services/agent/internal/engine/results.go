@@ -49,6 +49,14 @@ func (t *transcript) closeRound() {
 			result.Text = t.show(c, cmp.Or(c.continues, &remainder{result: c.result.GetResult()}))
 			message.Attachments = append(message.Attachments, t.attachable(c)...)
 		}
+		if c.approval.edited {
+			result.Text = editedNote(c.fields) + result.Text
+		}
+		// A server's tool is a write only for want of knowing better, and may well be a read.
+		if c.repeated && t.started.GetDiscovered()[c.tool.Action] != nil {
+			result.Text += repeatNote
+			t.warn("%s was not sent again in round %d, since it counts as a write; if it is not, say so under the connection's effects", c.name, t.round)
+		}
 		t.toolsCalled = append(t.toolsCalled, use)
 	}
 	if message.Attachments != nil {

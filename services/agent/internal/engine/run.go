@@ -3,7 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
+	"strconv"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -16,138 +17,141 @@ import (
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
-// run is one run under one owner. A single goroutine uses it.
+// run is one run under one owner.
 type run struct {
-	engine *Engine
-	ctx    context.Context
-	log    *journal.Log
-	plan   *plan.Plan
-	result chan Result
+	engine    *Engine
+	ctx       context.Context
+	log       *journal.Log
+	plan      *plan.Plan
+	result    chan Result
+	isHandler bool
+	// oneChild is held by a child run that is under a budget.
+	oneChild sync.Mutex
 
+	// mu guards the rest, since branches and items run side by side.
+	mu       sync.Mutex
 	creation *runsv1.Creation // until the first flush
 	unsent   []*runsv1.Event
+	// unfinished has the stored events of the steps that had not ended, until each is taken up.
+	unfinished map[place][]*runsv1.Event
 
 	// Only fold changes the rest.
-	sequence    int32
-	summary     *runsv1.Run
-	outputs     runstate.Outputs
-	started     *runsv1.RunStarted
-	input       *exactjson.Node
-	readable    map[string]string // step outputs by name
-	outputBytes int
-	unmetered   bool
-	stepsEnded  int
-	children    int
-	current     stepper // nil between steps
-	failure     *runsv1.Failure
+	sequence               int32
+	summary                *runsv1.Run
+	outputs                runstate.Outputs
+	started                *runsv1.RunStarted
+	input                  *exactjson.Node
+	ended                  map[place]*ending
+	lastGood               *runsv1.Event
+	thread                 []utterance
+	outputBytes, children  int
+	unmetered, childWaited bool
 }
 
-// stepper is a step under way. Adding a kind is a file and a case in newStepper.
-type stepper interface {
-	fold(*runsv1.Event)
-	// advance does the next thing and records it. A failed step is a *failure.
-	advance() error
-}
+// place is one pass of one step.
+type place struct{ step, iterations string }
 
-// step is what every kind of step knows.
-type step struct {
-	*plan.Step
-	run     *run
-	index   int
-	began   time.Time
-	started *runsv1.StepStarted
-	toolbox *plan.Toolbox
-	// own is the budget of an agent step.
-	own func() allowance
-}
-
-func (r *run) newStepper(event *runsv1.Event) stepper {
-	s := &step{Step: r.plan.Steps[r.stepsEnded], run: r, index: r.stepsEnded, began: event.GetTime().AsTime(), started: event.GetStepStarted()}
-	s.toolbox = s.Toolbox(s.started.GetDiscovered())
-	if s.Agent != nil {
-		return newAgentStep(s)
+func placeOf(step string, iterations []int32) place {
+	var text []byte
+	for _, i := range iterations {
+		text = strconv.AppendInt(append(text, '.'), int64(i), 10)
 	}
-	return newToolStep(s)
+	return place{step, string(text)}
 }
 
-// failure is an error that ends a step, and so its run, with a reason.
-type failure struct {
-	*runsv1.Failure
-	output string
+// ending is how a step ended.
+type ending struct {
+	output   exactjson.Node
+	failure  *runsv1.Failure
+	returned bool
 }
 
-func fail(reason, format string, args ...any) *failure {
-	return &failure{Failure: runstate.Failure(reason, format, args...)}
-}
-
-func (f *failure) Error() string { return f.GetMessage() }
-
+// drive takes the steps from the first. Those that the journal has ended give their outputs at
+// once, so starting and resuming are the same.
 func (r *run) drive() error {
-	for !runstate.Settled(r.summary.GetState()) {
-		var err error
-		switch {
-		case r.ctx.Err() != nil:
-			return r.ctx.Err()
-		case r.failure != nil:
-			r.end("", r.failure)
-		case r.current != nil:
-			err = r.current.advance()
-		case r.stepsEnded < len(r.plan.Steps):
-			err = r.startStep(r.plan.Steps[r.stepsEnded])
-		default:
-			err = r.finish()
-		}
-		// A call that was cut short by a stop is not the step's failure.
-		if failed, ok := errors.AsType[*failure](err); err != nil && (!ok || r.ctx.Err() != nil) {
-			return err
-		} else if ok && r.stepsEnded < len(r.plan.Steps) {
-			r.endStep(failed.output, failed.Failure)
-		} else if ok {
-			r.end("", failed.Failure)
-		}
+	if runstate.Settled(r.summary.GetState()) {
+		return nil
 	}
-	return nil
+	top := &scope{run: r}
+	_, err := top.runSteps(r.plan.Steps)
+	var output string
+	if err == nil && r.plan.Output != nil {
+		output, err = top.resolveValue(r.plan.Output, nil)
+	}
+	if r.ctx.Err() != nil {
+		return r.ctx.Err()
+	}
+	if failed, ok := errors.AsType[*failure](err); ok {
+		return r.fail(failed.Failure)
+	}
+	if pending, ok := errors.AsType[waiting](err); ok {
+		r.record(&runsv1.Event{Step: pending[0].GetStep(), Kind: &runsv1.Event_RunWaiting{RunWaiting: &runsv1.RunWaiting{Pending: pending}}})
+		return nil
+	}
+	if err == nil || errors.As(err, new(returning)) {
+		r.end(&runsv1.RunEnded{State: runsv1.State_STATE_SUCCEEDED, Output: output})
+		return nil
+	}
+	return err
+}
+
+func (r *run) end(ended *runsv1.RunEnded) {
+	r.record(&runsv1.Event{Kind: &runsv1.Event_RunEnded{RunEnded: ended}})
 }
 
 func (r *run) fold(event *runsv1.Event) {
 	r.sequence = event.GetSequence()
 	runstate.Summarize(r.summary, event)
 	r.outputs.Fold(event)
+	r.foldThread(event)
 	r.unmetered = r.unmetered || isUnmetered(event)
-	if r.plan == nil {
-		return
-	}
+	r.childWaited = r.childWaited || len(event.GetToolReturned().GetPending()) > 0
 	switch kind := event.GetKind().(type) {
 	case *runsv1.Event_RunStarted:
 		r.started, r.input = kind.RunStarted, &exactjson.Node{JSON: kind.RunStarted.GetInput()}
-	case *runsv1.Event_StepStarted:
-		r.current = r.newStepper(event)
+	case *runsv1.Event_ToolReturned:
+		if event.GetRound() > 0 && kind.ToolReturned.GetChildRun() != "" && len(kind.ToolReturned.GetPending()) == 0 {
+			r.children++
+		}
 	case *runsv1.Event_StepEnded:
-		r.readable[event.GetStep()] = kind.StepEnded.GetOutput()
-		r.outputBytes += len(kind.StepEnded.GetOutput())
-		r.current, r.failure = nil, kind.StepEnded.GetError()
-		r.stepsEnded++
-	default:
-		if r.current != nil {
-			r.current.fold(event)
+		ended := kind.StepEnded
+		r.ended[placeOf(event.GetStep(), event.GetIterations())] = &ending{exactjson.Node{JSON: ended.GetOutput()}, ended.GetError(), ended.GetReturned()}
+		if r.outputBytes += len(ended.GetOutput()); ended.GetError() == nil {
+			r.lastGood = event
 		}
 	}
 }
 
+// replay folds a stored event, and keeps it for its step unless that has ended.
+func (r *run) replay(event *runsv1.Event) {
+	r.fold(event)
+	if at := placeOf(event.GetStep(), event.GetIterations()); event.GetStepEnded() != nil {
+		delete(r.unfinished, at)
+	} else if event.GetStep() != "" {
+		r.unfinished[at] = append(r.unfinished[at], event)
+	}
+}
+
+// recall returns how a step ended, or else the events that it has so far.
+func (r *run) recall(at place) (*ending, []*runsv1.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ended[at], r.unfinished[at]
+}
+
 // record adds an event to the run. It leaves with the next flush.
 func (r *run) record(event *runsv1.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	event.Sequence, event.Time = r.sequence+1, timestamppb.Now()
 	r.unsent = append(r.unsent, event)
 	r.fold(event)
 }
 
-func (s *step) record(round int32, event *runsv1.Event) {
-	event.Step, event.Round = s.Name, round
-	s.run.record(event)
-}
-
 // flush sends the recorded events without waiting. It comes before anything slow.
 func (r *run) flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if len(r.unsent) > 0 {
 		r.log.Append(&runsv1.Append{Summary: proto.CloneOf(r.summary), Events: r.unsent, Creation: r.creation})
 		r.unsent, r.creation = nil, nil
@@ -160,32 +164,18 @@ func (r *run) commit() error {
 	return r.log.Sync()
 }
 
-func (r *run) endStep(output string, failed *runsv1.Failure) {
-	if r.outputBytes+len(output) > limits.StepOutputs {
-		output, failed = "", runstate.Failure(runstate.LimitExceeded, "the outputs of the steps pass the limit of %d MiB together", limits.StepOutputs>>20)
+// pace keeps a run from getting far ahead of the disk, and from going on for ever.
+func (r *run) pace() error {
+	const commitEvery = 512
+	r.mu.Lock()
+	passes := len(r.ended)
+	r.mu.Unlock()
+	switch {
+	case passes >= limits.Passes:
+		return fail(runstate.LimitExceeded, "the run has taken its limit of %d steps", limits.Passes)
+	case passes%commitEvery == commitEvery-1:
+		return r.commit()
+	default:
+		return r.ctx.Err()
 	}
-	name := r.plan.Steps[r.stepsEnded].Name
-	if failed != nil {
-		failed.Step = name
-	}
-	r.record(&runsv1.Event{Step: name, Kind: &runsv1.Event_StepEnded{StepEnded: &runsv1.StepEnded{Output: output, Error: failed}}})
-}
-
-func (r *run) finish() (err error) {
-	var output string
-	if r.plan.Output != nil {
-		if output, err = r.resolveValue(r.plan.Output, nil); err != nil {
-			return err
-		}
-	}
-	r.end(output, nil)
-	return nil
-}
-
-func (r *run) end(output string, failed *runsv1.Failure) {
-	ended := &runsv1.RunEnded{State: runsv1.State_STATE_SUCCEEDED, Output: output, Error: failed}
-	if failed != nil {
-		ended.State = runsv1.State_STATE_FAILED
-	}
-	r.record(&runsv1.Event{Kind: &runsv1.Event_RunEnded{RunEnded: ended}})
 }

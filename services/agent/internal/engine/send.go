@@ -26,12 +26,23 @@ func (cs *calls) keyFor(c *call) string {
 	if earlier := cs.latest[c.identity]; c.key == "" && earlier != nil && earlier.result.GetOutcome() == unknown {
 		return earlier.key
 	}
-	return cmp.Or(c.key, fmt.Sprintf("%s-%d-%d-%d", cs.run.log.RunID, cs.index+1, cs.round, c.index))
+	return cmp.Or(c.key, fmt.Sprintf("%s-%s-%d-%d", cs.run.log.RunID, cs.position(), cs.round, c.index))
 }
 
 // send records its intent, makes the calls side by side, and records each result as it comes.
 func (cs *calls) send(batch []*call) error {
 	r, onlyReads := cs.run, true
+	if retried := slices.MaxFunc(batch, func(a, b *call) int { return a.retried - b.retried }).retried; retried > 0 {
+		r.flush()
+		if err := backOff(r.ctx, retried); err != nil {
+			return err
+		}
+	}
+	// Side by side, each child could spend all that is left.
+	if slices.ContainsFunc(batch, (*call).isChild) && cs.allowanceLeft() != nil {
+		r.oneChild.Lock()
+		defer r.oneChild.Unlock()
+	}
 	// A write gets one try, so it is not begun while the tools service is away.
 	if slices.ContainsFunc(batch, (*call).isWrite) {
 		r.flush()
@@ -41,8 +52,8 @@ func (cs *calls) send(batch []*call) error {
 	}
 	for _, c := range batch {
 		called := &runsv1.ToolCalled{Index: c.index, Tool: c.name, Connection: cs.connectionFor(c), IdempotencyKey: cs.keyFor(c), Effect: c.effect}
-		if cs.round == 0 {
-			called.Arguments = c.arguments
+		if called.Arguments = cs.authored(c); c.approval.edited {
+			called.Arguments = c.fields
 		}
 		cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_ToolCalled{ToolCalled: called}})
 		onlyReads = onlyReads && c.effect == toolsv1.Effect_EFFECT_READ
@@ -59,6 +70,7 @@ func (cs *calls) send(batch []*call) error {
 			began := time.Now()
 			result := work()
 			result.Index, result.Tool, result.LatencyMs = c.index, c.name, runstate.Milliseconds(time.Since(began))
+			result.Retrying = result.GetRetrying() && c.retried < c.retries && (result.GetOutcome() == failed || !c.isWrite())
 			results <- result
 		}
 		if len(batch) == 1 {
@@ -115,6 +127,7 @@ func (r *run) callTool(request *toolsv1.CallToolRequest) *runsv1.ToolReturned {
 	}
 	response, err := tools.CallTool(r.ctx, request)
 	result := &runsv1.ToolReturned{Outcome: response.GetOutcome(), Result: response.GetResult(), Error: response.GetError()}
+	result.HttpStatus, result.Retrying = response.GetHttpStatus(), response.GetTransient()
 	for _, file := range response.GetFiles() {
 		if fileref.IsNative(file.GetMimeType()) {
 			result.Attachments = append(result.Attachments, attachmentOf(file))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,37 +17,46 @@ import (
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/toolname"
-	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
-// startStep fixes, for the whole of a step, its accounts and whatever else its tools depend on.
-func (r *run) startStep(next *plan.Step) (err error) {
-	r.flush()
+// start fixes, for the whole of a step, its subject, its accounts and whatever else its tools depend on.
+func (s *step) start() (err error) {
+	if err := s.run.pace(); err != nil {
+		return err
+	}
 	started := &runsv1.StepStarted{}
-	if err := r.mapConnections(next, started); err != nil {
+	if started.Subject, err = s.subject(); err != nil {
 		return err
 	}
-	if started.Pinned, err = r.resolvePinned(next); err != nil {
+	if err := s.mapConnections(started); err != nil {
 		return err
 	}
-	if next.NeedsWorkspace {
-		if started.Workspace, err = r.workspace(); err != nil {
+	if started.Pinned, err = s.resolvePinned(); err != nil {
+		return err
+	}
+	if s.NeedsWorkspace {
+		if started.Workspace, err = s.workspace(); err != nil {
 			return err
 		}
 	}
-	if next.Patterns != nil {
-		if err := r.discover(next, started); err != nil {
+	if s.Patterns != nil {
+		if err := s.discover(started); err != nil {
 			return err
 		}
 	}
-	r.record(&runsv1.Event{Step: next.Name, Kind: &runsv1.Event_StepStarted{StepStarted: started}})
+	s.record(0, &runsv1.Event{Kind: &runsv1.Event_StepStarted{StepStarted: started}})
 	return nil
 }
 
-func (r *run) mapConnections(next *plan.Step, started *runsv1.StepStarted) error {
+func (s *step) mapConnections(started *runsv1.StepStarted) error {
+	if s.Agent == nil && s.Calls == nil {
+		return nil
+	}
+	r := s.run
+	r.flush()
 	asked := maps.Clone(r.started.GetConnections())
-	if next.Connections != nil {
-		resolved, err := r.resolveValue(next.Connections, nil)
+	if s.Connections != nil {
+		resolved, err := s.resolveValue(s.Connections, nil)
 		if err != nil {
 			return err
 		}
@@ -57,23 +67,23 @@ func (r *run) mapConnections(next *plan.Step, started *runsv1.StepStarted) error
 			asked[service] = exactjson.Text(name)
 		}
 	}
-	if len(asked) == 0 && len(next.Services) == 0 {
+	if len(asked) == 0 && len(s.Services) == 0 {
 		return nil
 	}
-	mapped, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{Services: next.Services, Connections: asked})
+	mapped, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{Services: s.Services, Connections: asked})
 	if status.Code(err) == codes.NotFound {
 		return fail(runstate.ConnectionNotFound, "%s", status.Convert(err).Message())
 	}
-	if started.Connections = mapped.GetConnections(); next.HasChildren {
+	if started.Connections = mapped.GetConnections(); s.HasChildren {
 		started.Inherited = asked
 	}
 	return err
 }
 
-func (r *run) resolvePinned(next *plan.Step) (string, error) {
+func (s *step) resolvePinned() (string, error) {
 	var pinned exactjson.Object
-	for _, name := range slices.Sorted(maps.Keys(next.Pinned)) {
-		fields, err := r.resolveValue(next.Pinned[name], nil)
+	for _, name := range slices.Sorted(maps.Keys(s.Pinned)) {
+		fields, err := s.resolveValue(s.Pinned[name], nil)
 		if err != nil {
 			return "", err
 		}
@@ -85,44 +95,48 @@ func (r *run) resolvePinned(next *plan.Step) (string, error) {
 	return pinned.String(), nil
 }
 
-func (r *run) workspace() (string, error) {
+func (s *step) workspace() (string, error) {
+	r := s.run
 	if r.plan.Workspace == nil {
 		return cmp.Or(r.started.GetWorkspace(), r.plan.Name, "default"), nil
 	}
-	name, missing, err := r.resolveText(r.plan.Workspace, nil)
+	name, missing, err := s.resolveText(r.plan.Workspace, nil)
 	switch {
 	case err != nil:
 		return "", err
 	case missing != nil:
-		return "", r.unresolvedIn(r.plan.Workspace, missing)
-	case strings.TrimSpace(name) == "" || name == "null" || len(name) > 512:
-		// Runs that lack the value would all share one workspace.
+		return "", s.unresolvedIn(r.plan.Workspace, missing)
+	case strings.TrimSpace(name) == "" || len(name) > 512:
 		return "", fail(runstate.InputError, "workspace: %.40q is not a name of 1 to 512 bytes", name)
+	case !strings.Contains(r.plan.Workspace.Value, "??") && blank.MatchString(s.dataFor(r.plan.Workspace.Reads).input):
+		return "", fail(runstate.InputError, "workspace: a value in %.40q is null or empty, and all such runs would share it", name)
 	default:
 		return name, nil
 	}
 }
 
+var blank = regexp.MustCompile(`":(null|" *")[,}]`)
+
 // discover fails the step if a tool that it names is not there, or cannot be asked for.
-func (r *run) discover(next *plan.Step, started *runsv1.StepStarted) error {
-	found, err := r.engine.tools.DiscoverTools(r.ctx, &toolsv1.DiscoverToolsRequest{Connections: started.GetConnections(), Patterns: next.Patterns})
+func (s *step) discover(started *runsv1.StepStarted) error {
+	found, err := s.run.engine.tools.DiscoverTools(s.run.ctx, &toolsv1.DiscoverToolsRequest{Connections: started.GetConnections(), Patterns: s.Patterns})
 	if err != nil {
 		return err
 	}
 	for _, service := range slices.Sorted(maps.Keys(found.GetErrors())) {
 		cause := fmt.Sprintf("the tools of %s cannot be listed: %s", service, found.GetErrors()[service])
-		if slices.ContainsFunc(next.Patterns, func(pattern string) bool { return toolname.Within(pattern, service) }) {
+		if slices.ContainsFunc(s.Patterns, func(pattern string) bool { return toolname.Within(pattern, service) }) {
 			return fail(runstate.ToolError, "%s", cause)
 		}
 		started.Warnings = append(started.Warnings, cause)
 	}
-	for _, pattern := range next.Unmatched {
+	for _, pattern := range s.Unmatched {
 		if toolname.Select(pattern, found.GetTools()) == nil {
 			return fail(runstate.ToolError, "%s", strings.Join(append([]string{fmt.Sprintf("no tool matches %q%s", pattern, found.GetHints()[pattern])}, started.GetWarnings()...), "; "))
 		}
 	}
 	started.Discovered = found.GetTools()
-	if count := len(next.Toolbox(started.GetDiscovered()).Offered); count > limits.ToolsPerStep {
+	if count := len(s.Toolbox(started.GetDiscovered()).Offered); count > limits.ToolsPerStep {
 		return fail(runstate.LimitExceeded, "tools matches %d tools; the limit for a step is %d", count, limits.ToolsPerStep)
 	}
 	return nil

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
@@ -13,15 +15,20 @@ type authoredCalls struct{ calls }
 
 func newAuthoredCalls(s *step) authoredCalls {
 	t := authoredCalls{calls{step: s}}
-	for _, tool := range s.toolbox.Written {
-		t.add(tool.Name, tool) // with no identity, since two that are alike are both meant
+	for i, tool := range s.toolbox.Written {
+		t.add(tool.Name, tool).retries = s.Calls[i].Retries // with no identity, since two that are alike are both meant
 	}
 	return t
 }
 
 func (t *authoredCalls) fold(event *runsv1.Event) {
-	if called := event.GetToolCalled(); called != nil {
-		t.setArguments(t.open[called.GetIndex()], called.GetArguments())
+	for _, intent := range []interface {
+		GetIndex() int32
+		GetArguments() string
+	}{event.GetToolCalled(), event.GetDecisionRequested()} {
+		if c := t.open[intent.GetIndex()]; c.arguments == "" && intent.GetArguments() != "" {
+			t.setArguments(c, intent.GetArguments())
+		}
 	}
 	t.calls.fold(event)
 }
@@ -43,13 +50,13 @@ func (t *authoredCalls) results() (results []string, done bool, err error) {
 		if err := t.checkBudget(); err != nil && t.open[i].isChild() {
 			return nil, false, err
 		}
-		return nil, false, fail(runstate.ToolError, "%s: %s", t.open[i].name, describeError(t.open[i].result))
+		return nil, false, failureOf(t.open[i])
 	}
 	for i, c := range t.open {
 		if results = append(results, c.result.GetResult()); c.arguments != "" {
 			continue
 		}
-		arguments, err := t.run.resolveValue(t.Calls[i].Arguments, nil)
+		arguments, err := t.resolveValue(t.Calls[i].Arguments, nil)
 		if err != nil {
 			return nil, false, err
 		} else if !exactjson.IsObject(arguments) {
@@ -71,9 +78,18 @@ func newToolStep(s *step) *toolStep { return &toolStep{newAuthoredCalls(s)} }
 func (t *toolStep) advance() error {
 	results, done, err := t.results()
 	if done {
-		t.run.endStep(results[0], nil)
+		t.end(results[0])
 	}
 	return err
+}
+
+// failureOf keeps the reason of a rejection or of a child run.
+func failureOf(c *call) *failure {
+	f := fail(cmp.Or(c.result.GetCause().GetReason(), runstate.ToolError), "%s: %s", c.name, describeError(c.result))
+	if f.Code = c.result.GetCause().GetCode(); c.result.GetHttpStatus() != 0 {
+		f.Code = strconv.Itoa(int(c.result.GetHttpStatus()))
+	}
+	return f
 }
 
 func describeError(result *runsv1.ToolReturned) string {

@@ -79,7 +79,7 @@ func (t *transcript) fold(event *runsv1.Event) {
 		t.noteFailure(kind.ModelFailed)
 	case *runsv1.Event_ModelReplied:
 		t.hear(kind.ModelReplied, event.GetRound())
-	case *runsv1.Event_ToolCalled, *runsv1.Event_ToolReturned, *runsv1.Event_RunResumed:
+	case *runsv1.Event_ToolCalled, *runsv1.Event_ToolReturned, *runsv1.Event_RunResumed, *runsv1.Event_DecisionRequested:
 		if t.prompt == nil {
 			t.fetches.fold(event)
 		} else if t.calls.fold(event); t.unsettled == 0 {

@@ -28,6 +28,8 @@ type Config struct {
 	Service runsv1.JournalServiceClient
 	// Assigned is called for each run that the process is given. It must not block.
 	Assigned func(*Log)
+	// CallBack tells a run's caller of it.
+	CallBack func(context.Context, *runsv1.Callback) error
 	Log      *slog.Logger
 }
 
@@ -44,12 +46,13 @@ type Client struct {
 
 	takesRuns atomic.Bool
 
-	mu     sync.Mutex
-	logs   map[string]*Log
-	outbox []*runsv1.Append
-	drafts []*Draft // that have something unsent
-	outage chan struct{}
-	alarm  *time.Timer // closes outage; nil while all is well
+	mu      sync.Mutex
+	logs    map[string]*Log
+	outbox  []*runsv1.Append
+	results []*runsv1.CallbackResult
+	drafts  []*Draft // that have something unsent
+	outage  chan struct{}
+	alarm   *time.Timer // closes outage; nil while all is well
 }
 
 // NewClient returns a client that Start attaches.
@@ -158,18 +161,18 @@ func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachCl
 			}
 		}
 		c.mu.Lock()
-		appends, drafts := c.outbox, c.takeDrafts()
-		c.outbox = nil
+		appends, drafts, results := c.outbox, c.takeDrafts(), c.results
+		c.outbox, c.results = nil, nil
 		c.mu.Unlock()
-		for len(appends) > 0 || drafts != nil {
+		for len(appends) > 0 || drafts != nil || results != nil {
 			count, size := 0, 0
 			for ; count < len(appends) && size < limits.Page; count++ {
 				size += proto.Size(appends[count])
 			}
-			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count], Drafts: drafts}) != nil {
+			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count], Drafts: drafts, CallbackResults: results}) != nil {
 				return
 			}
-			appends, drafts = appends[count:], nil
+			appends, drafts, results = appends[count:], nil, nil
 		}
 		select {
 		case <-c.queued:
@@ -195,6 +198,20 @@ func (c *Client) receive(news *runsv1.AttachResponse, healthy bool) {
 			c.config.Assigned(log)
 		}
 	}
+	for _, callback := range news.GetCallbacks() {
+		go c.callBack(callback)
+	}
+}
+
+func (c *Client) callBack(callback *runsv1.Callback) {
+	result := &runsv1.CallbackResult{Id: callback.GetId()}
+	if err := c.config.CallBack(c.ctx, callback); err != nil {
+		result.Error = err.Error()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.results = append(c.results, result)
+	signal(c.queued)
 }
 
 func signal(to chan<- struct{}) {

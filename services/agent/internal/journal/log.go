@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -23,7 +22,7 @@ func (e DuplicateError) Error() string {
 	return "the request id belongs to run " + e.Earlier.GetRunId()
 }
 
-// Log is the right to append to one run under one epoch. One goroutine uses it.
+// Log is the right to append to one run under one epoch.
 type Log struct {
 	RunID string
 
@@ -31,9 +30,9 @@ type Log struct {
 	epoch  int32
 	ctx    context.Context
 	end    context.CancelCauseFunc
-	synced chan struct{}
 
 	// Under client.mu.
+	waiters        []waiter
 	unacknowledged []*runsv1.Append
 	draft          *Draft
 }
@@ -51,7 +50,7 @@ func (c *Client) open(runID string, epoch int32) *Log {
 		}
 		old.end(ErrLost)
 	}
-	log := &Log{RunID: runID, client: c, epoch: epoch, synced: make(chan struct{}, 1)}
+	log := &Log{RunID: runID, client: c, epoch: epoch}
 	log.ctx, log.end = context.WithCancelCause(c.ctx)
 	c.logs[runID] = log
 	return log
@@ -70,20 +69,27 @@ func (l *Log) Append(a *runsv1.Append) {
 	signal(l.client.queued)
 }
 
-// Sync returns nil once everything appended is on disk.
+// waiter is told once the event with its sequence is on disk.
+type waiter struct {
+	sequence int32
+	stored   chan struct{}
+}
+
+// Sync returns nil once everything appended so far is on disk.
 func (l *Log) Sync() error {
-	for {
-		l.client.mu.Lock()
-		stored := len(l.unacknowledged) == 0
+	l.client.mu.Lock()
+	if len(l.unacknowledged) == 0 {
 		l.client.mu.Unlock()
-		if stored {
-			return nil
-		}
-		select {
-		case <-l.synced:
-		case <-l.ctx.Done():
-			return context.Cause(l.ctx)
-		}
+		return nil
+	}
+	w := waiter{l.unacknowledged[len(l.unacknowledged)-1].GetEvents()[0].GetSequence(), make(chan struct{})}
+	l.waiters = append(l.waiters, w)
+	l.client.mu.Unlock()
+	select {
+	case <-w.stored:
+		return nil
+	case <-l.ctx.Done():
+		return context.Cause(l.ctx)
 	}
 }
 
@@ -100,11 +106,11 @@ func (l *Log) Close() {
 func (l *Log) receive(receipt *runsv1.Receipt) {
 	switch result := receipt.GetResult().(type) {
 	case *runsv1.Receipt_Committed:
-		l.unacknowledged = slices.DeleteFunc(l.unacknowledged, func(a *runsv1.Append) bool {
-			return a.GetEvents()[0].GetSequence() <= result.Committed
-		})
-		if len(l.unacknowledged) == 0 {
-			signal(l.synced)
+		for len(l.unacknowledged) > 0 && l.unacknowledged[0].GetEvents()[0].GetSequence() <= result.Committed {
+			l.unacknowledged[0], l.unacknowledged = nil, l.unacknowledged[1:]
+		}
+		for ; len(l.waiters) > 0 && l.waiters[0].sequence <= result.Committed; l.waiters = l.waiters[1:] {
+			close(l.waiters[0].stored)
 		}
 	case *runsv1.Receipt_Duplicate:
 		l.end(DuplicateError{result.Duplicate})

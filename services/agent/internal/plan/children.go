@@ -29,7 +29,7 @@ func (t stepPinner) pinChild(at problem.Path, name string, tool *agentv1.FlowToo
 	}
 	parent := t.pinned.GetFlow()
 	line := append(slices.Clone(t.ancestors), childName(parent, tool))
-	child := &compiler{ancestors: line, capped: t.capped, tree: t.tree, used: t.used}
+	child := &compiler{ancestors: line, capped: t.capped, handling: t.handling, tree: t.tree, used: t.used}
 	var flow *agentv1.Flow
 	var err error
 	switch *t.tree++; {
@@ -61,7 +61,7 @@ func (t stepPinner) pinChild(at problem.Path, name string, tool *agentv1.FlowToo
 func (c *compiler) adopt(at problem.Path, tool *agentv1.FlowTool, problems, warnings problem.List) {
 	if tool.GetAgent() == "" {
 		if problems != nil {
-			c.problems.Add(at.Key("flow"), "the flow %q cannot run: %v", tool.GetFlow(), problems)
+			c.problems.Add(at, "the flow %q cannot run: %v", tool.GetFlow(), problems)
 		}
 		return
 	}
@@ -70,24 +70,34 @@ func (c *compiler) adopt(at problem.Path, tool *agentv1.FlowTool, problems, warn
 	c.warnings.AddAll("", warnings.Moved("steps[0].agent", agent))
 }
 
-// child builds the plan of a flow tool or an agent tool. An agent can read the steps compiled so far.
-func (c *compiler) child(name string, tool *agentv1.FlowTool, parent *agentv1.Plan) *Plan {
-	pinned := parent.GetChildren()[name]
+// child builds the plan of a flow tool or an agent tool. An agent sees what the step under way does.
+func (c *compiler) child(at problem.Path, name string, tool *agentv1.FlowTool) *Plan {
+	pinned := c.pinned.GetChildren()[name]
 	if pinned == nil {
 		return nil // pinChild has said why
 	}
-	child := &compiler{anyStep: c.anyStep, checker: c.checker, delegated: pinned.GetDelegated()}
+	child := &compiler{delegated: pinned.GetDelegated()}
 	if child.delegated {
-		pinned.OuterSteps, child.check.Steps = slices.Clone(parent.GetOuterSteps()), slices.Clone(c.check.GetSteps())
-		for _, step := range c.check.GetSteps() {
+		pinned.OuterSteps, child.check.Steps = slices.Clone(c.pinned.GetOuterSteps()), slices.Clone(c.check.GetSteps())
+		for _, step := range slices.Concat(c.check.GetSteps(), c.variables) {
 			pinned.OuterSteps = append(pinned.OuterSteps, step.GetName())
 		}
+		child.sight, child.looped = c.sight, c.looped
 	}
-	p, err := child.build(pinned)
+	p := c.inner(at, tool, pinned, child)
+	if child.delegated && p != nil {
+		c.delegatedTemplates = append(c.delegatedTemplates, p.templates...)
+	}
+	return p
+}
+
+func (c *compiler) inner(at problem.Path, tool *agentv1.FlowTool, pinned *agentv1.Plan, with *compiler) *Plan {
+	with.anyStep, with.checker = c.anyStep, c.checker
+	p, err := with.build(pinned)
 	if problems := problem.From(err); err != nil && problems == nil {
 		c.fault = err
-	} else if c.adopt(problem.Path("tools").Key(name), tool, problems, child.warnings); child.delegated && p != nil {
-		c.delegatedTemplates = append(c.delegatedTemplates, p.templates...)
+	} else {
+		c.adopt(at, tool, problems, with.warnings)
 	}
 	return p
 }

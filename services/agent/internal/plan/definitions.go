@@ -41,13 +41,15 @@ type Definitions struct {
 	AssumeVersions bool
 	// FindFlow fetches an earlier version of a flow.
 	FindFlow func(reference string) (*agentv1.Flow, error)
+	// CheckScript asks the tools service.
+	CheckScript func(*toolsv1.CheckScriptRequest) (*toolsv1.CheckScriptResponse, error)
 }
 
 // Decode reads stored definitions, oldest first.
-func Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions, error) {
+func (r *Registry) Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions, error) {
 	d := &Definitions{
 		Flows: map[string]*agentv1.Flow{}, Roles: map[string][]*agentv1.Role{}, Providers: map[string]*agentv1.Provider{},
-		Models: map[string]string{}, Catalog: catalog,
+		Models: map[string]string{}, Catalog: catalog, FindFlow: r.FindFlow, CheckScript: r.checkScript,
 	}
 	for _, definition := range stored {
 		message, err := Open(definition)

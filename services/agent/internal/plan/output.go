@@ -9,8 +9,10 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/flowtree"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
 	"github.com/agentstep/agentstep/services/agent/internal/dialect"
@@ -73,7 +75,18 @@ func isReference(value string) bool {
 
 // ResultSchema returns the schema of a step's output, or "" if it is not known.
 func ResultSchema(step *agentv1.Step) string {
-	if step.GetAgent() == nil {
+	switch {
+	case step.GetAsk() != nil:
+		return slotsSchema(step.GetAsk())
+	case step.GetApproval() != nil:
+		return schema.OfParams([]string{"approved", "by", "comment", "value"})
+	case step.GetFor() != nil:
+		var properties exactjson.Object
+		for _, inner := range (flowtree.Body{Steps: step.GetFor().GetSteps()}).All() {
+			properties.Add(inner.GetName(), "{}")
+		}
+		return `{"type":"array","items":` + schema.Closed(&properties, nil) + `}`
+	case step.GetAgent() == nil:
 		return ""
 	}
 	var answer string
@@ -90,6 +103,8 @@ func ResultSchema(step *agentv1.Step) string {
 	return new(exactjson.Object).AddAll(messageSchema(new(agentv1.AgentOutput).ProtoReflect().Descriptor(), answer)).
 		AddText("x-whole", "this inserts the step's whole output, with its tokens, cost and timing; for the answer alone, add .content or .structured").String()
 }
+
+var failureSchema = messageSchema(new(runsv1.Failure).ProtoReflect().Descriptor(), "")
 
 var typeOfKind = map[protoreflect.Kind]string{protoreflect.BoolKind: "boolean", protoreflect.Int32Kind: "integer", protoreflect.DoubleKind: "number"}
 

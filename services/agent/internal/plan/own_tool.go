@@ -20,6 +20,8 @@ type OwnTool struct {
 	// Child is what it runs, unless it calls an action.
 	Child  *Plan
 	Filter *jsonfilter.Filter // may be nil
+	// IsStep says that it is a flow step, which gives its child's output as it is.
+	IsStep bool
 	// parameters is nil where the action's own check is enough.
 	parameters *schema.Schema
 }
@@ -27,15 +29,29 @@ type OwnTool struct {
 const taskParameters = `{"type":"object","properties":{"task":{"type":"string","description":"What to do, with all that is needed for it."}},` +
 	`"required":["task"],"additionalProperties":false}`
 
+// flowCall starts the name of the tool that a flow step calls.
+const flowCall = "flow:"
+
+// ownSource returns nil for a name that is none of the flow's own tools.
+func ownSource(pinned *agentv1.Plan, name string) *agentv1.FlowTool {
+	if flow, isStep := strings.CutPrefix(name, flowCall); isStep {
+		return &agentv1.FlowTool{Target: &agentv1.FlowTool_Flow{Flow: flow}}
+	}
+	return pinned.GetFlow().GetTools()[name]
+}
+
 // ownTool builds a tool when a step first has it.
-func (c *compiler) ownTool(name string, pinned *agentv1.Plan) *OwnTool {
-	source, at := pinned.GetFlow().GetTools()[name], problem.Path("tools").Key(name)
+func (c *compiler) ownTool(name string) *OwnTool {
+	source, at := ownSource(c.pinned, name), problem.Path("tools").Key(name)
 	if c.ownTools[name] != nil || source == nil {
 		return c.ownTools[name]
 	}
-	own := &OwnTool{FlowTool: source, Filter: c.filter(at, source.GetOutputFilter())}
+	own := &OwnTool{FlowTool: source, Filter: c.filter(at, source.GetOutputFilter()), IsStep: strings.HasPrefix(name, flowCall)}
+	if own.IsStep {
+		at = c.at
+	}
 	if c.ownTools[name] = own; source.GetAction() == "" {
-		own.Child = c.child(name, source, pinned)
+		own.Child = c.child(at, name, source)
 	}
 	if source.GetParameters() != "" {
 		_, problems := schema.CompileObject(source.GetParameters())
@@ -58,16 +74,23 @@ func (c *compiler) filter(at problem.Path, text string) *jsonfilter.Filter {
 	return filter
 }
 
-// describe returns the tool as a model sees it. action is nil for a child.
-func (o *OwnTool) describe(action *toolsv1.Tool) *toolsv1.Tool {
-	if o.Child != nil {
-		action = &toolsv1.Tool{Description: o.Child.description, Effect: o.Child.effect, Parameters: `{"type":"object"}`}
-		if o.Child.Delegated {
-			action.Parameters = taskParameters
-		} else if o.Child.InputSchema != nil {
-			action.Parameters = o.Child.InputSchema.JSON
-		}
+// target returns what a call goes to. action is nil for a child.
+func (o *OwnTool) target(action *toolsv1.Tool) *toolsv1.Tool {
+	if o.Child == nil {
+		return action
 	}
+	child := &toolsv1.Tool{Description: o.Child.source.GetDescription(), Effect: o.Child.effect, Parameters: `{"type":"object"}`}
+	if o.Child.Delegated {
+		child.Parameters = taskParameters
+	} else if o.Child.InputSchema != nil {
+		child.Parameters = o.Child.InputSchema.JSON
+	}
+	return child
+}
+
+// describe returns the tool as a model sees it.
+func (o *OwnTool) describe(action *toolsv1.Tool) *toolsv1.Tool {
+	action = o.target(action)
 	return &toolsv1.Tool{
 		Description: cmp.Or(o.GetDescription(), action.GetDescription()), Parameters: ownParameters(o.FlowTool, action.GetParameters()),
 		Service: action.GetService(), Effect: action.GetEffect(), Repeatable: o.GetRepeatable() || action.GetRepeatable(),
@@ -127,7 +150,12 @@ func passAs(tool *agentv1.FlowTool, arguments string) string {
 func (o *OwnTool) Fill(arguments, pinned string) (string, error) {
 	var free exactjson.Object
 	for name, value := range exactjson.Members(arguments) {
-		if !isPinned(o.FlowTool, name) {
+		// An agent's arguments become its input, where one could stand in for the flow's own.
+		switch {
+		case isPinned(o.FlowTool, name):
+		case o.GetAgent() != "" && exactjson.Member(allKeys(o.describe(nil).GetParameters()), name) == "":
+			return "", fmt.Errorf("the tool takes no argument %.100q", name)
+		default:
 			free.Add(name, value)
 		}
 	}
@@ -136,5 +164,24 @@ func (o *OwnTool) Fill(arguments, pinned string) (string, error) {
 			return "", fmt.Errorf("the arguments do not match the tool's parameters: %w", problems)
 		}
 	}
-	return exactjson.Overlay(cmp.Or(pinned, "{}"), passAs(o.FlowTool, free.String())), nil
+	return Pin(pinned, passAs(o.FlowTool, free.String())), nil
+}
+
+// Pin adds to pinned fields the others that are not theirs in any letter case, at every depth.
+func Pin(pinned, fields string) string {
+	if pinned == "" || !exactjson.IsObject(pinned) || !exactjson.IsObject(fields) {
+		return cmp.Or(pinned, fields)
+	}
+	var merged exactjson.Object
+	var taken []string
+	for key, value := range exactjson.Members(pinned) {
+		merged.Add(key, Pin(value, exactjson.Member(fields, key)))
+		taken = append(taken, key)
+	}
+	for key, value := range exactjson.Members(fields) {
+		if !slices.ContainsFunc(taken, func(own string) bool { return strings.EqualFold(own, key) }) {
+			merged.Add(key, value)
+		}
+	}
+	return merged.String()
 }

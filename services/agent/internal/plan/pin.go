@@ -1,16 +1,23 @@
 package plan
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/status"
+
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/flowtree"
+	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/toolname"
 )
 
 // pin replaces a flow's names and patterns by what they stand for now.
@@ -25,23 +32,51 @@ func (c *compiler) pin(flow *agentv1.Flow, d *Definitions) *agentv1.Plan {
 		c.used = map[problem.Path]bool{}
 		defer c.checkOwnTools(flow, d)
 	}
-	pinned := &agentv1.Plan{
+	c.pinned = &agentv1.Plan{
 		Flow: flow, Delegated: c.delegated,
-		Providers: map[string]*agentv1.Provider{}, Tools: map[string]*toolsv1.Tool{}, Children: map[string]*agentv1.Plan{},
+		Providers: map[string]*agentv1.Provider{}, Tools: map[string]*toolsv1.Tool{}, Children: map[string]*agentv1.Plan{}, Handlers: map[string]*agentv1.Plan{},
 	}
-	for i, step := range flow.GetSteps() {
-		at := stepPath(i, step)
-		t := stepPinner{c, d, pinned, &agentv1.StepPlan{}, c.capped || flow.GetBudget().GetUsd() > 0 || step.GetAgent().GetBudget().GetUsd() > 0}
-		if step.GetAgent() != nil {
-			t.agent(at, step.GetAgent())
+	for at, step := range flowtree.Top(flow).All() {
+		if c.pinStep(at.Key(flowtree.Kind(step)), step, d); asks(step) {
+			c.pinAsk(at.Key("ask"), step, d)
 		}
-		for at, call := range writtenCalls(at, step) {
-			t.call(at, call)
-		}
-		c.checkConnections(at, connectionsOf(step), t.stepPlan.GetServices(), d.Catalog)
-		pinned.Steps = append(pinned.Steps, t.stepPlan)
+		c.pinHandlers(at, step, d)
+		c.checkIgnored(at, step.GetIgnore())
 	}
-	return pinned
+	c.pinHandlers("", flow, d)
+	c.checkIgnored("", flow.GetIgnore())
+	c.checkTriggers(d)
+	return c.pinned
+}
+
+func checkSize(flow *agentv1.Flow) error {
+	count := 0
+	for at := range flowtree.Top(flow).All() {
+		if count++; count > limits.Steps {
+			return problem.At("steps", "with those inside others, there are more than the limit of %d steps", limits.Steps)
+		} else if strings.Count(string(at), ".steps[")+strings.Count(string(at), ".default[")+strings.Count(string(at), ".catch[") > limits.StepDepth {
+			return problem.At(at, "steps are nested deeper than the limit of %d", limits.StepDepth)
+		}
+	}
+	return nil
+}
+
+func (c *compiler) pinStep(at problem.Path, step *agentv1.Step, d *Definitions) {
+	t := stepPinner{c, d, &agentv1.StepPlan{}, c.capped || c.pinned.GetFlow().GetBudget().GetUsd() > 0 || step.GetAgent().GetBudget().GetUsd() > 0}
+	if step.GetAgent() != nil {
+		t.agent(at, step.GetAgent())
+	}
+	if script := step.GetScript(); script != nil {
+		checked, err := d.CheckScript(&toolsv1.CheckScriptRequest{Language: script.GetLanguage(), Code: script.GetCode()})
+		if t.stepPlan.Reads = checked.GetReads(); err != nil || checked.GetError() != "" {
+			c.problems.Add(at.Key("code"), "%s", cmp.Or(checked.GetError(), "cannot be checked: "+status.Convert(err).Message()))
+		}
+	}
+	for at, call := range writtenCalls(at, step) {
+		t.call(at.call, call)
+	}
+	c.checkConnections(at, connectionsOf(step), t.stepPlan.GetServices(), d.Catalog)
+	c.pinned.Steps = append(c.pinned.Steps, t.stepPlan)
 }
 
 func (t stepPinner) agent(at problem.Path, agent *agentv1.AgentStep) {
@@ -67,14 +102,23 @@ func (t stepPinner) agent(at problem.Path, agent *agentv1.AgentStep) {
 	}
 }
 
+// callPath is where a call and its arguments stand.
+type callPath struct{ call, args problem.Path }
+
 // writtenCalls yields the tool calls that a step makes without a model, and where they stand.
-func writtenCalls(at problem.Path, step *agentv1.Step) iter.Seq2[problem.Path, *agentv1.ToolStep] {
-	return func(yield func(problem.Path, *agentv1.ToolStep) bool) {
-		if step.GetTool() != nil {
-			yield(at, step.GetTool())
+func writtenCalls(at problem.Path, step *agentv1.Step) iter.Seq2[callPath, *agentv1.ToolStep] {
+	return func(yield func(callPath, *agentv1.ToolStep) bool) {
+		switch kind := step.GetKind().(type) {
+		case *agentv1.Step_Tool:
+			yield(callPath{at, at.Key("args")}, kind.Tool)
+		case *agentv1.Step_Flow:
+			yield(callPath{at, at.Key("input")}, &agentv1.ToolStep{Name: flowCall + kind.Flow.GetName(), Args: kind.Flow.GetInput()})
+		case *agentv1.Step_Notify:
+			message, _ := apijson.MarshalSparse(&agentv1.NotifyStep{Message: kind.Notify.GetMessage(), Recipient: kind.Notify.GetRecipient(), Data: kind.Notify.GetData()})
+			yield(callPath{at, at}, &agentv1.ToolStep{Name: toolname.Notify, Args: message})
 		}
 		for i, input := range step.GetAgent().GetInputs() {
-			if input.GetTool() != nil && !yield(at.Key("inputs").Index(i).Key("tool"), input.GetTool()) {
+			if at := at.Key("inputs").Index(i).Key("tool"); input.GetTool() != nil && !yield(callPath{at, at.Key("args")}, input.GetTool()) {
 				return
 			}
 		}
@@ -115,16 +159,14 @@ func (c *compiler) checkConnections(at problem.Path, connections map[string]stri
 }
 
 func connectionsOf(step *agentv1.Step) map[string]string {
-	if agent := step.GetAgent(); agent != nil {
-		return agent.GetConnections()
+	switch {
+	case step.GetAgent() != nil:
+		return step.GetAgent().GetConnections()
+	case step.GetFlow() != nil:
+		return step.GetFlow().GetConnections()
+	case step.GetNotify().GetConnection() != "":
+		return map[string]string{toolname.Notify: step.GetNotify().GetConnection()}
+	default:
+		return step.GetTool().GetConnections()
 	}
-	return step.GetTool().GetConnections()
-}
-
-// stepPath is where a step's settings stand in its flow.
-func stepPath(i int, step *agentv1.Step) problem.Path {
-	if step.GetAgent() != nil {
-		return problem.Path("steps").Index(i).Key("agent")
-	}
-	return problem.Path("steps").Index(i).Key("tool")
 }

@@ -19,7 +19,6 @@ import (
 type stepPinner struct {
 	*compiler
 	d        *Definitions
-	pinned   *agentv1.Plan
 	stepPlan *agentv1.StepPlan
 	// capped says that a budget in dollars covers the step.
 	capped bool
@@ -58,7 +57,10 @@ func (t stepPinner) offer(at problem.Path, agent *agentv1.AgentStep) {
 
 // call pins the tool of a call that the author wrote.
 func (t stepPinner) call(at problem.Path, call *agentv1.ToolStep) {
-	if t.pinned.GetFlow().GetTools()[call.GetName()] != nil {
+	if own := ownSource(t.pinned, call.GetName()); strings.HasPrefix(call.GetName(), flowCall) {
+		t.pinChild(at, call.GetName(), own)
+		t.checkArgumentNames(at.Key("input"), cmp.Or(call.GetArgs(), "{}"), t.pinned.GetChildren()[call.GetName()].GetFlow().GetInputSchema())
+	} else if own != nil {
 		t.use(call.GetName())
 	} else if tool := t.action(at.Key("name"), call.GetName()); tool != nil {
 		t.checkArgumentNames(at.Key("args"), cmp.Or(call.GetArgs(), "{}"), tool.GetParameters())
@@ -125,8 +127,9 @@ func (t stepPinner) inCatalog(at problem.Path, pattern string, matchedOwn bool) 
 
 // needs says what puts a built-in tool in the catalog.
 var needs = map[string]string{
-	toolname.Embed: "a provider under models." + toolname.Embed,
-	"fetchvectors": "a connection with qdrant or pgvector", "storevector": "a connection with qdrant or pgvector",
+	toolname.Embed:  "a provider under models." + toolname.Embed,
+	toolname.Notify: "a connection of the service " + toolname.Notify,
+	"fetchvectors":  "a connection with qdrant or pgvector", "storevector": "a connection with qdrant or pgvector",
 }
 
 // use pins a tool that a step names: the flow's own, or else the catalog's.
@@ -165,9 +168,15 @@ func (t stepPinner) pinEmbedder(at problem.Path) {
 func (c *compiler) checkOwnTools(flow *agentv1.Flow, d *Definitions) {
 	for _, name := range slices.Sorted(maps.Keys(flow.GetTools())) {
 		at, tool := problem.Path("tools").Key(name), flow.GetTools()[name]
+		c.checkApproval(at, tool.GetApproval())
+		for _, parameter := range (&exactjson.Node{JSON: cmp.Or(tool.GetParameters(), schema.OfParams(tool.GetParams()))}).At("properties").Keys() {
+			if isPinned(tool, parameter) && exactjson.IsObject(exactjson.Member(tool.GetArgs(), parameter)) {
+				c.problems.Add(at.Key("args").Key(parameter), "this pins the whole of a parameter; to let the model fill a part, write passAs: {text: %s.text}", parameter)
+			}
+		}
 		switch other := d.Catalog.GetTools()[name]; {
-		case strings.Contains(name, "*"):
-			c.problems.Add(at, "a tool's name cannot hold *")
+		case strings.Contains(name, "*") || strings.HasPrefix(name, flowCall):
+			c.problems.Add(at, "a tool's name cannot hold * or start with %s", flowCall)
 		case other.GetHttp() != nil:
 			c.problems.Add(at, "the config has a tool of this name too; only a built-in tool can be replaced")
 		case tool.GetParameters() != "" && len(tool.GetParams()) > 0:

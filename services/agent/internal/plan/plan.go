@@ -7,16 +7,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"maps"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/flowtree"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
@@ -35,17 +36,22 @@ type Plan struct {
 	Roles       []string
 	Budget      *agentv1.Budget // may be nil
 	InputSchema *schema.Schema  // may be nil
-	Steps       []*Step
-	Output      *Template   // may be nil
-	Workspace   *Template   // a JSON string; may be nil
-	Embedder    *model.Task // may be nil
+	// Steps are the flow's own, and All has those inside them too.
+	Steps, All []*Step
+	Webhook    *Webhook // may be nil
+	// Converses says that a step reads or adds to the run's conversation.
+	Converses bool
+	Output    *Template   // may be nil
+	Workspace *Template   // a JSON string; may be nil
+	Embedder  *model.Task // may be nil
 	// Delegated says that it is one agent of another run's flow.
 	Delegated bool
 	// Warnings is what is allowed but probably not meant, at paths inside the flow.
 	Warnings problem.List
 
-	description string
-	effect      toolsv1.Effect
+	source   *agentv1.Flow
+	effect   toolsv1.Effect
+	handlers map[string]*Plan
 	// templates has those of its agents too.
 	templates []*Template
 }
@@ -55,14 +61,13 @@ func (p *Plan) ReadsInput() bool {
 	return slices.ContainsFunc(p.templates, func(t *Template) bool { return t.Needs.GetWholeInput() || len(t.Needs.GetInputKeys()) > 0 })
 }
 
-// Reads returns a template that reads all that the plan's do.
-func (p *Plan) Reads() *Template {
-	needs := &templatev1.Needs{}
+// Reads returns all that the plan's templates read.
+func (p *Plan) Reads() *Reads {
+	var all []*commonv1.Read
 	for _, t := range p.templates {
-		proto.Merge(needs, t.Needs)
+		all = append(all, t.Needs.GetReads()...)
 	}
-	needs.InputKeys, needs.Steps = slices.Compact(slices.Sorted(slices.Values(needs.GetInputKeys()))), slices.Compact(slices.Sorted(slices.Values(needs.GetSteps())))
-	return &Template{Needs: needs}
+	return newReads(all)
 }
 
 // Passes returns the keys of the input that go anywhere but into a prompt's text, and
@@ -73,44 +78,7 @@ func (p *Plan) Passes() (keys []string, whole bool) {
 			keys, whole = append(keys, t.Needs.GetInputKeys()...), whole || t.Needs.GetWholeInput()
 		}
 	}
-	return keys, whole
-}
-
-// Step is one step: an agent's, or else its one Call.
-type Step struct {
-	Name        string
-	Calls       []*Call
-	Services    []string
-	Connections *Template // an object; may be nil
-	Agent       *Agent
-
-	// Patterns are looked up on the step's connections as it starts. Each of Unmatched must find a tool.
-	Patterns, Unmatched []string
-	// Pinned has the args of the flow's own tools that the step has.
-	Pinned                      map[string]*Template
-	HasChildren, NeedsWorkspace bool
-
-	plan     *agentv1.Plan
-	offers   []string
-	ownTools map[string]*OwnTool
-	toolbox  *Toolbox // nil where it depends on what is discovered
-}
-
-// Call is a tool call that the flow's author wrote.
-type Call struct {
-	Tool      string
-	Arguments *Template
-}
-
-// Template is a JSON value with references, and the data that it reads.
-type Template struct {
-	// Field is where it stands in its step.
-	Field problem.Path
-	Value string
-	Needs *templatev1.Needs
-
-	check    *templatev1.Template
-	isPrompt bool
+	return keys, whole || slices.ContainsFunc(p.All, func(s *Step) bool { return s.Reads.Input != nil })
 }
 
 // Encode encodes a definition, the same way each time.
@@ -123,6 +91,9 @@ func Encode(message proto.Message) ([]byte, error) {
 // outerSteps has the names of that.
 func Compile(ctx context.Context, templates templatev1.TemplateServiceClient, flow *agentv1.Flow, d *Definitions, outerSteps ...string) (*Plan, error) {
 	c := compiler{anyStep: flow.GetName() == "", checker: newChecker(ctx, templates)}
+	if err := checkSize(flow); err != nil {
+		return nil, err
+	}
 	pinned := c.pin(flow, d)
 	if len(outerSteps) > 0 {
 		// Runs share a stored plan only if it names no more than it needs.
@@ -156,8 +127,10 @@ func newChecker(ctx context.Context, templates templatev1.TemplateServiceClient)
 type compiler struct {
 	anyStep, delegated bool
 	problems, warnings problem.List
+	pinned             *agentv1.Plan
 
 	// While pinning.
+	handling       bool                  // at or below a handler
 	ancestors      []string              // the names of the runs down to this one
 	capped         bool                  // by a budget in dollars further up
 	tree           *int                  // counts the children below the first flow
@@ -165,6 +138,10 @@ type compiler struct {
 	cappedChildren map[string]bool
 
 	// While building.
+	sight
+	looped                        []*templatev1.Hidden
+	built                         int // counts the pinned steps
+	steps                         []*Step
 	checker                       checker
 	check                         templatev1.CheckRequest
 	at                            problem.Path // of the step under way
@@ -174,10 +151,11 @@ type compiler struct {
 }
 
 func (c *compiler) build(pinned *agentv1.Plan) (*Plan, error) {
+	c.pinned = pinned
 	flow := pinned.GetFlow()
 	p := &Plan{
 		Name: flow.GetName(), Version: flow.GetVersion(), Budget: c.budget("", flow.GetBudget()), Delegated: c.delegated,
-		description: flow.GetDescription(), effect: effectOf(pinned),
+		source: flow, effect: effectOf(pinned), Converses: anyStep(pinned, converses), handlers: c.handlers(),
 	}
 	if name := pinned.GetEmbedder(); name != "" {
 		p.Embedder = &model.Task{ProviderName: name, Provider: pinned.GetProviders()[name], Timeout: defaultTimeoutMs * time.Millisecond}
@@ -191,9 +169,11 @@ func (c *compiler) build(pinned *agentv1.Plan) (*Plan, error) {
 		p.InputSchema, problems = schema.Compile(flow.GetInputSchema())
 		c.problems.AddAll("inputSchema", problems)
 	}
-	for i := range flow.GetSteps() {
-		step := c.step(i, pinned)
-		if p.Steps = append(p.Steps, step); step.Agent != nil && step.Agent.Role != nil && !slices.Contains(p.Roles, step.Agent.RoleName()) {
+	c.triggers(p)
+	p.Steps = c.body(flowtree.Top(flow), nil)
+	p.All = c.steps
+	for _, step := range p.All {
+		if step.Agent != nil && step.Agent.Role != nil && !slices.Contains(p.Roles, step.Agent.RoleName()) {
 			p.Roles = append(p.Roles, step.Agent.RoleName())
 		}
 	}
@@ -210,7 +190,7 @@ func (c *compiler) build(pinned *agentv1.Plan) (*Plan, error) {
 		return nil, c.problems
 	}
 	for i, template := range c.templates {
-		template.Needs, template.check = checked.GetNeeds()[i], nil
+		template.Needs, template.Reads, template.check = checked.GetNeeds()[i], newReads(checked.GetNeeds()[i].GetReads()), nil
 	}
 	if p.Pinned, err = Encode(pinned); err != nil {
 		return nil, err
@@ -221,48 +201,4 @@ func (c *compiler) build(pinned *agentv1.Plan) (*Plan, error) {
 	digest := sha256.Sum256(p.Pinned)
 	p.Digest, p.Warnings, p.templates = digest[:], c.warnings, slices.Concat(c.templates, c.delegatedTemplates)
 	return p, nil
-}
-
-func (c *compiler) step(i int, pinned *agentv1.Plan) *Step {
-	source := pinned.GetFlow().GetSteps()[i]
-	at, step := stepPath(i, source), &Step{Name: source.GetName()}
-	if c.at = at; source.GetAgent() != nil {
-		step.offers, step.Agent = pinned.GetSteps()[i].GetTools(), c.agent(at, source, pinned.GetSteps()[i], pinned)
-	}
-	for at, call := range writtenCalls(at, source) {
-		arguments := call.GetArgs()
-		if !isSet(arguments) {
-			arguments = "{}"
-		} else if !exactjson.IsObject(arguments) && !isReference(arguments) {
-			c.problems.Add(at.Key("args"), "expected an object, or one reference to an object")
-		}
-		step.Calls = append(step.Calls, &Call{call.GetName(), c.template(at.Key("args"), arguments)})
-	}
-	c.tools(step, pinned.GetSteps()[i], pinned)
-	if connections := connectionsOf(source); len(connections) > 0 {
-		var object exactjson.Object
-		for _, service := range slices.Sorted(maps.Keys(connections)) {
-			object.AddText(service, connections[service])
-		}
-		step.Connections = c.template(at.Key("connections"), object.String())
-	}
-	name := &templatev1.StepName{Field: string(problem.Path("steps").Index(i).Key("name")), Name: step.Name}
-	if !c.anyStep {
-		name.Schema = ResultSchema(source)
-	}
-	if !c.delegated {
-		c.check.Steps = append(c.check.Steps, name)
-	}
-	return step
-}
-
-// template queues a value for the check, as one that may read the steps compiled so far.
-func (c *compiler) template(at problem.Path, value string, inputs ...*templatev1.StepName) *Template {
-	field, _ := at.Within(c.at)
-	template := &Template{Field: cmp.Or(field, at), Value: value, check: &templatev1.Template{
-		Field: string(at), Value: value, AllowUnknown: c.anyStep, Inputs: inputs,
-		StepsBefore: int32(len(c.check.GetSteps())), //nolint:gosec // at most 1,000
-	}}
-	c.templates, c.check.Templates = append(c.templates, template), append(c.check.Templates, template.check)
-	return template
 }

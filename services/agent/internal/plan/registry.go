@@ -33,6 +33,7 @@ const (
 type Registry struct {
 	journal   runsv1.JournalServiceClient
 	tools     toolsv1.ToolsServiceClient
+	scripts   toolsv1.ScriptsServiceClient
 	templates templatev1.TemplateServiceClient
 
 	mu      sync.Mutex
@@ -49,8 +50,8 @@ type snapshot struct {
 }
 
 // NewRegistry returns an empty registry.
-func NewRegistry(journal runsv1.JournalServiceClient, tools toolsv1.ToolsServiceClient, templates templatev1.TemplateServiceClient) *Registry {
-	return &Registry{journal: journal, tools: tools, templates: templates}
+func NewRegistry(journal runsv1.JournalServiceClient, tools grpc.ClientConnInterface, templates templatev1.TemplateServiceClient) *Registry {
+	return &Registry{journal: journal, tools: toolsv1.NewToolsServiceClient(tools), scripts: toolsv1.NewScriptsServiceClient(tools), templates: templates}
 }
 
 // Expire makes the next use look for changes.
@@ -98,11 +99,10 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 	if stored.GetRevision() == request.GetKnownRevision() {
 		return old, nil
 	}
-	definitions, err := Decode(stored.GetDefinitions(), catalog)
+	definitions, err := r.Decode(stored.GetDefinitions(), catalog)
 	if err != nil {
 		return nil, err
 	}
-	definitions.FindFlow = r.FindFlow
 	return &snapshot{Definitions: definitions, revision: stored.GetRevision(), stored: catalog}, nil
 }
 
@@ -148,13 +148,20 @@ func (r *Registry) Stored(ctx context.Context, reference string) (*Plan, error) 
 	return p, nil
 }
 
-// Catalog returns the tools that a flow can name without asking a server, and the connections.
-func (r *Registry) Catalog(ctx context.Context) (*toolsv1.Catalog, error) {
+// Current returns the definitions, which the caller must not change. Their catalog has the tools
+// that a flow can name without asking a server.
+func (r *Registry) Current(ctx context.Context) (*Definitions, error) {
 	s, err := r.snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.Catalog, nil
+	return s.Definitions, nil
+}
+
+func (r *Registry) checkScript(request *toolsv1.CheckScriptRequest) (*toolsv1.CheckScriptResponse, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return r.scripts.CheckScript(ctx, request, grpc.WaitForReady(true))
 }
 
 // FindFlow returns a stored flow, given as name or name@version.

@@ -1,11 +1,14 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
@@ -19,6 +22,33 @@ type Tool struct {
 	// Action is the catalog's tool that a call goes to. It is empty for a child.
 	Action string
 	Own    *OwnTool // nil for a tool of the catalog
+	// Approvals are those of the action, of the flow's tool and of the call. One decision serves all.
+	Approvals []*commonv1.Approval
+
+	fields string // the schema of what a call sends
+}
+
+func (t *Tool) needs(approval *commonv1.Approval) *Tool {
+	if approval != nil {
+		t.Approvals = append(t.Approvals, approval)
+	}
+	return t
+}
+
+// FieldsSchema describes what a call may send, with these fields pinned.
+func (t *Tool) FieldsSchema(pinned string) string {
+	var constants func(value string) string
+	constants = func(value string) string {
+		var properties exactjson.Object
+		for key, member := range exactjson.Members(value) {
+			properties.Add(key, constants(member))
+		}
+		if exactjson.IsObject(value) {
+			return `{"type":"object","properties":` + properties.String() + `}`
+		}
+		return `{"const":` + value + `}`
+	}
+	return exactjson.Overlay(constants(cmp.Or(pinned, "{}")), t.fields)
 }
 
 // Child returns the plan that a call runs, or nil.
@@ -65,16 +95,21 @@ func (s *Step) Toolbox(discovered map[string]*toolsv1.Tool) *Toolbox {
 		if found := toolname.Select(name, catalog); found != nil {
 			tool.Action, tool.Tool = found[0], catalog[found[0]]
 		}
-		if tool.Own != nil {
-			tool.Tool = tool.Own.describe(tool.Tool)
-		} else {
-			tool.Name = tool.Action
+		if tool.needs(tool.GetApproval()); tool.Own == nil {
+			tool.Name, tool.fields = tool.Action, tool.GetParameters()
+			return tool
 		}
-		return tool
+		action := tool.Tool
+		if tool.Tool = tool.Own.describe(action); len(tool.Own.GetPassAs()) == 0 {
+			tool.fields = tool.GetParameters()
+		} else if tool.Own.GetAgent() == "" {
+			tool.fields = tool.Own.target(action).GetParameters()
+		}
+		return tool.needs(tool.Own.GetApproval())
 	}
 	b := &Toolbox{offered: map[string]*Tool{}, toolsets: map[agentv1.Provider_Type]*model.Toolset{}}
 	for _, call := range s.Calls {
-		b.Written = append(b.Written, find(call.Tool))
+		b.Written = append(b.Written, find(call.Tool).needs(call.Approval))
 	}
 	if s.Agent == nil {
 		return b
@@ -106,7 +141,7 @@ func (c *compiler) tools(step *Step, stepPlan *agentv1.StepPlan, pinned *agentv1
 		names = append(names, call.Tool)
 	}
 	for _, name := range names {
-		if own := c.ownTool(name, pinned); own != nil {
+		if own := c.ownTool(name); own != nil {
 			if own.GetArgs() != "" && step.Pinned[name] == nil {
 				step.Pinned[name] = c.template(problem.Path("tools").Key(name).Key("args"), own.GetArgs())
 			}

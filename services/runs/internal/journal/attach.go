@@ -23,26 +23,34 @@ type attachment struct {
 	// reminded is set once the worker has been told of the runs that it already owns.
 	// Only sweep uses it.
 	reminded bool
+	// callbacks has, by id, a channel for the error of each that is under way.
+	callbacks sync.Map
 
 	mu     sync.Mutex
 	outbox *runsv1.AttachResponse
 	posted chan struct{}
 }
 
-// post queues news without waiting, so that a slow worker cannot hold up the writer.
-func (a *attachment) post(receipt *runsv1.Receipt, assignment *runsv1.Assignment) {
+// change queues news without waiting, so that a slow worker cannot hold up the writer.
+func (a *attachment) change(add func(*runsv1.AttachResponse)) {
 	a.mu.Lock()
 	if a.outbox == nil {
 		a.outbox = &runsv1.AttachResponse{}
 	}
-	if receipt != nil {
-		a.outbox.Receipts = append(a.outbox.Receipts, receipt)
-	}
-	if assignment != nil {
-		a.outbox.Assignments = append(a.outbox.Assignments, assignment)
-	}
+	add(a.outbox)
 	a.mu.Unlock()
 	signal(a.posted)
+}
+
+func (a *attachment) post(receipt *runsv1.Receipt, assignment *runsv1.Assignment) {
+	a.change(func(news *runsv1.AttachResponse) {
+		if receipt != nil {
+			news.Receipts = append(news.Receipts, receipt)
+		}
+		if assignment != nil {
+			news.Assignments = append(news.Assignments, assignment)
+		}
+	})
 }
 
 func signal(to chan<- struct{}) {
@@ -107,6 +115,9 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 			if one.GetSummary().GetId() == "" || len(one.GetEvents()) == 0 {
 				return problem.At("appends", "an append needs a run and an event")
 			}
+		}
+		for _, result := range request.GetCallbackResults() {
+			a.calledBack(result)
 		}
 		j.watchers.write(a, request.GetDrafts())
 		if len(request.GetAppends()) == 0 {

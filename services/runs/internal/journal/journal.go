@@ -26,8 +26,10 @@ type Journal struct {
 	batches  chan batch
 	sweeps   chan struct{}
 	watchers watchers
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+	// startJobs is called once a worker takes runs, so a single command does none.
+	startJobs func()
+	stop      context.CancelFunc
+	running   sync.WaitGroup
 
 	mu       sync.Mutex
 	attached map[string]*attachment // by worker
@@ -51,6 +53,11 @@ func Start(s *store.Store, takeoverAfter time.Duration, log *slog.Logger) *Journ
 		watchers: watchers{byRun: map[string]map[*Watcher]bool{}, drafts: map[string]*draft{}},
 		leftAt:   map[string]time.Time{},
 	}
+	j.startJobs = sync.OnceFunc(func() {
+		j.running.Go(func() {
+			s.Work(ctx, j.doJob, func(err error) { log.Error("cannot do timers and callbacks", "error", err) })
+		})
+	})
 	j.running.Go(func() { j.commitLoop(ctx) })
 	j.running.Go(func() { j.sweepLoop(ctx) })
 	return j

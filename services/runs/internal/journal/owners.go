@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -58,13 +57,20 @@ func (j *Journal) Cancel(ctx context.Context, tenant, id string) error {
 // Resume records a decision that a run waits for, and gives the run to a worker.
 func (j *Journal) Resume(ctx context.Context, tenant, id, worker string, resumed *runsv1.RunResumed) error {
 	return j.seize(ctx, tenant, id, worker, func(head store.Head) (*runsv1.Event, error) {
-		pending := head.Summary.GetPending()
-		i := slices.IndexFunc(pending, func(p *runsv1.Pending) bool { return p.GetId() == resumed.GetPendingId() })
-		if i < 0 {
+		pending := runstate.FindPending(head.Summary, resumed.GetPendingId())
+		if pending == nil {
 			return nil, problem.Status(codes.FailedPrecondition, "NOT_PENDING", "run %s is not waiting for %q", id, resumed.GetPendingId())
 		}
-		return &runsv1.Event{Time: timestamppb.Now(), Step: pending[i].GetStep(), Kind: &runsv1.Event_RunResumed{RunResumed: resumed}}, nil
+		// A child's decision has been judged at its root, and a timer may as well end.
+		if lapses := pending.GetExpireTime(); lapses != nil && time.Now().After(lapses.AsTime()) && head.Summary.GetParent() == "" && pending.GetKind() != runsv1.Pending_KIND_TIMER {
+			return nil, problem.Status(codes.FailedPrecondition, runstate.Expired, "%q expired at %s", pending.GetId(), lapses.AsTime().Format(time.RFC3339))
+		}
+		return decisionOn(pending, resumed), nil
 	})
+}
+
+func decisionOn(pending *runsv1.Pending, resumed *runsv1.RunResumed) *runsv1.Event {
+	return &runsv1.Event{Time: timestamppb.Now(), Step: pending.GetStep(), Iterations: pending.GetIterations(), Kind: &runsv1.Event_RunResumed{RunResumed: resumed}}
 }
 
 // Adopt gives an unfinished run to a worker, if its owner is gone.
@@ -118,6 +124,9 @@ func (j *Journal) sweep(ctx context.Context) (unsettled bool, err error) {
 		if a.takesRuns.Load() {
 			takers = append(takers, worker)
 		}
+	}
+	if takers != nil {
+		j.startJobs()
 	}
 	runs, err := j.store.Unfinished(ctx)
 	for i := 0; i < len(runs) && err == nil && ctx.Err() == nil; i++ {

@@ -55,14 +55,26 @@ func (s *Store) Commit(ctx context.Context, appends []Append) ([]*runsv1.Receipt
 
 // writer is one transaction.
 type writer struct {
-	store  *Store
-	tx     *sql.Tx
-	bound  [len(statements)]*sql.Stmt
-	buffer []byte
+	store     *Store
+	tx        *sql.Tx
+	bound     [len(statements)]*sql.Stmt
+	buffer    []byte
+	addedJobs bool
 }
 
 func (s *Store) write(ctx context.Context, change func(*writer) error) error {
-	return s.db.Write(ctx, func(tx *sql.Tx) error { return change(&writer{store: s, tx: tx}) })
+	w := &writer{store: s}
+	err := s.db.Write(ctx, func(tx *sql.Tx) error {
+		w.tx = tx
+		return change(w)
+	})
+	for i := 0; i < len(s.jobsChanged) && w.addedJobs; i++ {
+		select {
+		case s.jobsChanged[i] <- struct{}{}:
+		default:
+		}
+	}
+	return err
 }
 
 func (w *writer) exec(ctx context.Context, statement int, args ...any) (changed bool, err error) {
@@ -125,7 +137,7 @@ func (w *writer) append(ctx context.Context, a Append) (*runsv1.Receipt, error) 
 			return nil, err
 		}
 	}
-	return receipt, nil
+	return receipt, w.addJobs(ctx, a.Tenant, run, last)
 }
 
 // explainRefusal amends the receipt, unless the append is a resend of what is stored.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -63,6 +64,12 @@ func (w *writer) seize(ctx context.Context, tenant, id, owner string, decide Dec
 		if err := w.insertEvent(ctx, tenant, id, event); err != nil {
 			return before, err
 		}
+	}
+	if runstate.FirstToExpire(before.Summary) != nil {
+		_, err = w.tx.ExecContext(ctx, `DELETE FROM jobs WHERE id = ?`, id)
+	}
+	if err := cmp.Or(err, w.addJobs(ctx, tenant, run, last)); err != nil {
+		return before, err
 	}
 	summary, err := w.encode(run)
 	if err == nil {

@@ -25,6 +25,8 @@ var ErrNotFound = errors.New("no such run")
 type Store struct {
 	db       *sqlitedb.DB
 	prepared [len(statements)]*sql.Stmt
+	// jobsChanged wakes the workers of timers and of callbacks.
+	jobsChanged [2]chan struct{}
 }
 
 // Open opens or creates the database file.
@@ -37,7 +39,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db}
+	s := &Store{db: db, jobsChanged: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
 	for i, query := range statements {
 		if s.prepared[i], err = db.Writer.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // closed with the database
 			return nil, errors.Join(err, db.Close())

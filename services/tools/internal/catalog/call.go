@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -13,10 +14,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
+	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
 )
 
 // Call checks a call and makes it, once.
@@ -36,8 +39,20 @@ func (c *Catalog) Call(ctx context.Context, request *toolsv1.CallToolRequest) *t
 	case errors.As(err, new(action.LostError)):
 		response.Outcome, response.Error = toolsv1.Outcome_OUTCOME_SUCCEEDED, "its result is lost: "
 	}
+	if refusal, ok := errors.AsType[httpcall.StatusError](err); ok {
+		response.HttpStatus = int32(refusal.Code) //nolint:gosec // three digits
+	}
+	response.Transient = isTransient(err, int(response.GetHttpStatus()))
 	response.Error = problem.Shorten(response.GetError()+status.Convert(err).Message(), 2000)
 	return response
+}
+
+func isTransient(err error, httpStatus int) bool {
+	if httpStatus != 0 {
+		return httpStatus == http.StatusRequestTimeout || httpStatus == http.StatusTooManyRequests || httpStatus >= http.StatusInternalServerError
+	}
+	return !errors.Is(err, outbound.ErrNotPublic) &&
+		(errors.Is(err, httpcall.ErrNoConnection) || errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(action.UncertainError)))
 }
 
 func (c *Catalog) run(ctx context.Context, request *toolsv1.CallToolRequest, call *action.Call) (string, error) {

@@ -78,11 +78,13 @@ func New(shared *Shared, tools map[string]*toolsv1.Tool, connections map[string]
 		}
 		if c.connections[name].vectors != nil {
 			maps.Copy(c.tools, vectorTools)
+		} else if settings.GetService() == toolname.Notify {
+			maps.Copy(c.tools, notifyTools)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(tools)) {
 		at := problem.Path("tools").Key(name)
-		if _, builtIn := shared.BuiltIn[name]; builtIn || vectorTools[name] != nil || name == toolname.Embed {
+		if _, builtIn := shared.BuiltIn[name]; builtIn || vectorTools[name] != nil || notifyTools[name] != nil || name == toolname.Embed {
 			problems.Add(at, "a built-in tool has this name; only a flow's own tool can replace one")
 		}
 		var found problem.List
@@ -92,6 +94,7 @@ func New(shared *Shared, tools map[string]*toolsv1.Tool, connections map[string]
 	for name, t := range c.tools {
 		c.Public.Tools[name] = t.settings
 	}
+	delete(c.Public.Tools, toolname.Callback)
 	return c, problems.Err()
 }
 

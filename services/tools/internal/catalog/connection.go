@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
 	"github.com/agentstep/agentstep/services/tools/internal/mcpcall"
@@ -48,7 +50,7 @@ func newConnection(shared *Shared, name string, settings *toolsv1.Connection) (*
 	}
 	if _, err := outbound.ParseBaseURL(address); address != "" && err != nil {
 		problems.Add(field, "%v", err)
-	} else if address == "" && settings.GetMcp() == nil && settings.GetPgvector() == "" {
+	} else if address == "" && settings.GetMcp() == nil && settings.GetPgvector() == "" && (settings.GetSigningSecret() == "" || settings.GetService() == toolname.Notify) {
 		problems.Add(field, "value is required")
 	}
 	var found problem.List
@@ -124,6 +126,9 @@ func summarize(name string, settings *toolsv1.Connection) *toolsv1.ConnectionSum
 			summary.Credentials = append(summary.Credentials, group+"."+key)
 		}
 	}
+	if settings.GetSigningSecret() != "" {
+		summary.Credentials = append(summary.Credentials, "signingSecret")
+	}
 	slices.Sort(summary.GetCredentials())
 	for _, tool := range settings.GetMcp().GetToolsList() {
 		summary.Tools = append(summary.Tools, settings.GetService()+"."+tool)
@@ -147,7 +152,13 @@ func (c *connection) inspect() (_ *toolsv1.ConnectionSummary, problems problem.L
 	}
 	summary := proto.CloneOf(c.summary)
 	summary.Tools = slices.Sorted(maps.Keys(found.tools))
-	return summary, nil
+	for _, pattern := range slices.Sorted(maps.Keys(c.settings.GetEffects())) {
+		prefix := c.settings.GetService() + "."
+		if name := prefix + strings.TrimPrefix(pattern, prefix); toolname.Select(name, found.tools) == nil {
+			problems.Add(problem.Path("effects").Key(pattern), "no operation matches this%s", found.hint(name))
+		}
+	}
+	return summary, problems
 }
 
 func (c *connection) close() {

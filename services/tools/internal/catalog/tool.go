@@ -13,6 +13,7 @@ import (
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/jsonfilter"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/schema"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
@@ -54,7 +55,7 @@ var vectorTools = func() map[string]*tool {
 
 func newHTTPTool(caller *httpcall.Caller, name string, given *toolsv1.Tool) (*tool, problem.List) {
 	t := &tool{settings: withDefaults(name, given)}
-	var problems problem.List
+	problems := runstate.CheckApproval(given.GetApproval())
 	if strings.Contains(name, "*") {
 		problems.Add("", "a tool's name cannot hold *")
 	}

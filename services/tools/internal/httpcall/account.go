@@ -44,7 +44,7 @@ func NewAccount(connection *toolsv1.Connection, baseURL string, more ...map[stri
 	problems := outbound.CheckHeaders(headers)
 	a := &Account{
 		baseURL: strings.TrimRight(baseURL, "/"), query: connection.GetQuery(), headers: http.Header{},
-		secrets: append(more, headers, connection.GetQuery()), fetching: make(chan struct{}, 1), tokens: map[string]string{},
+		secrets: append(more, headers, connection.GetQuery(), map[string]string{"secret": connection.GetSigningSecret()}), fetching: make(chan struct{}, 1), tokens: map[string]string{},
 	}
 	for name, value := range headers {
 		a.headers.Set(name, value)

@@ -57,6 +57,9 @@ func followRedirect(next *http.Request, via []*http.Request) error {
 // Close closes idle connections.
 func (c *Caller) Close() { c.pooled.CloseIdleConnections() }
 
+// ErrNoConnection reports a request that never left.
+var ErrNoConnection = errors.New("could not connect")
+
 // Send signs a request and sends it. An error is an action.UncertainError unless nothing left.
 func (c *Caller) Send(account *Account, request *http.Request, call *action.Call) (*http.Response, error) {
 	client := c.pooled
@@ -83,7 +86,7 @@ func (c *Caller) send(client *http.Client, account *Account, request *http.Reque
 		response, err := client.Do(signed.WithContext(httptrace.WithClientTrace(signed.Context(), trace)))
 		switch {
 		case err != nil && !connected.Load():
-			return nil, fmt.Errorf("could not connect: %w", account.Hide(err))
+			return nil, fmt.Errorf("%w: %w", ErrNoConnection, account.Hide(err))
 		case err != nil:
 			return nil, action.UncertainError{Err: account.Hide(err)}
 		case response.StatusCode != http.StatusUnauthorized || token == nil || renewed || response.Request.Response != nil:
@@ -117,6 +120,11 @@ func (c *Caller) Do(ctx context.Context, account *Account, route *Route, call *a
 	if err != nil {
 		return "", account.Hide(err)
 	}
+	return c.Exchange(account, request, call)
+}
+
+// Exchange is Send, with the response read as a tool's result.
+func (c *Caller) Exchange(account *Account, request *http.Request, call *action.Call) (string, error) {
 	response, err := c.Send(account, request, call)
 	if err != nil {
 		return "", err

@@ -131,8 +131,11 @@ func (a *agentStep) attempt(route *standing, options model.Options) (*runsv1.Mod
 		a.messages = nil
 	}
 	a.told = len(a.messages)
-	draft := a.run.log.Draft(a.run.sequence, a.Name, a.round+1)
-	defer draft.Close()
-	options.OnText = draft.Write
+	// Watchers follow one reply of a run at a time.
+	if options.OnText = func(string) {}; !a.crowded {
+		draft := a.run.log.Draft(a.run.sequence, a.Name, a.round+1)
+		defer draft.Close()
+		options.OnText = draft.Write
+	}
 	return a.conversation.Ask(a.run.ctx, options)
 }
