@@ -49,3 +49,24 @@ func BenchmarkResolveBySize(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkEvaluate filters a list, sorts the half that is left, and maps it.
+func BenchmarkEvaluate(b *testing.B) {
+	const mapper = `{"MAP()":{"items":{"SORT()":{"items":{"FILTER()":{"items":"input","condition":"item.qty > 1"}},"key":"item.price"}},` +
+		`"converter":{"sku":"item.sku.$LOWERCASE()","total":"item.qty * item.price"}}}`
+	for _, count := range []int{1000, 100_000} {
+		lines := make([]string, count)
+		for i := range lines {
+			lines[i] = fmt.Sprintf(`{"sku":"A-%d","qty":%d,"price":%d.99}`, i, i%4, i*7919%10007)
+		}
+		request := &templatev1.EvaluateRequest{Mapper: mapper, Input: exactjson.Array(lines)}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if response, err := template.New().Evaluate(b.Context(), request); err != nil || response.GetUnresolved() != nil {
+					b.Fatal(err, response.GetUnresolved())
+				}
+			}
+		})
+	}
+}

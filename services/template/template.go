@@ -1,5 +1,5 @@
-// Package template is the service that resolves, checks and completes templates, and helps
-// to write schemas. It stores nothing and calls no other service.
+// Package template is the service that resolves, checks and completes templates, evaluates
+// data mappers, and helps to write schemas. It stores nothing and calls no other service.
 package template
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/agentstep/agentstep/services/template/internal/analysis"
 	"github.com/agentstep/agentstep/services/template/internal/expression"
 	"github.com/agentstep/agentstep/services/template/internal/language"
+	"github.com/agentstep/agentstep/services/template/internal/mapper"
 )
 
 // Service is the template service.
@@ -51,6 +52,15 @@ func (*Service) ResolveValue(_ context.Context, request *templatev1.ResolveValue
 		return nil, refusal("value", err)
 	}
 	return &templatev1.ResolveValueResponse{Value: value, Unresolved: renderer.Unresolved}, nil
+}
+
+// Evaluate evaluates a data mapper.
+func (*Service) Evaluate(_ context.Context, request *templatev1.EvaluateRequest) (*templatev1.EvaluateResponse, error) {
+	value, unresolved, err := mapper.Evaluate(request.GetMapper(), request.GetInput(), request.GetSteps())
+	if err != nil {
+		return nil, refusal("mapper", err)
+	}
+	return &templatev1.EvaluateResponse{Value: value, Unresolved: unresolved}, nil
 }
 
 func refusal(field problem.Path, err error) error {

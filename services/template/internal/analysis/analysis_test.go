@@ -125,6 +125,8 @@ func TestSuggest(t *testing.T) {
 func FuzzNeedsAreEnough(f *testing.F) {
 	f.Add(`{{inputs["Or" + "der"]}}`)
 	f.Add(`{{#each input.lines as l}}{{sku}}{{Order}}{{P&L.rows}}{{/each}} {{inputs.text ?? steps["Read bill"]}}`)
+	f.Add(`{{input.meta.k.length}} {{input.meta.gone ?? P&L.gone ?? 1}} {{$MAP(input.lines, Order => Order.sku ?? Read bill.content)}}`)
+	f.Add(`{{#if input.meta}}{{input[input.meta.k]}}{{/if}} {{#each steps}}{{@key}}{{/each}}`)
 	data := [3]string{`{"text":"t","lines":[{"sku":"A"},{"Order":2}],"meta":{"k":"text"}}`, `{"Read bill":{"content":"c"},"P&L":{"rows":[1]}}`, `{"Order":{"id":1}}`}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ToValidUTF8(text, "")
@@ -143,9 +145,16 @@ func FuzzNeedsAreEnough(f *testing.F) {
 			}
 			sent[i] = some.String()
 		}
+		var paths [][]string
+		for _, read := range needs.GetReads() {
+			paths = append(paths, read.GetKeys())
+		}
+		projection := exactjson.Project(&exactjson.Node{JSON: `{"input":` + data[0] + `,"steps":` + data[1] + `}`}, paths)
 		want, wantErr := language.NewRenderer(data[0], data[1], data[2]).Text(text)
-		got, err := language.NewRenderer(sent[0], sent[1], sent[2]).Text(text)
-		require.Equal(t, wantErr, err)
-		require.Equal(t, want, got)
+		for _, sent := range [][3]string{sent, {exactjson.Member(projection, "input"), exactjson.Member(projection, "steps"), sent[2]}} {
+			got, err := language.NewRenderer(sent[0], sent[1], sent[2]).Text(text)
+			require.Equal(t, wantErr, err)
+			require.Equal(t, want, got)
+		}
 	})
 }

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -24,10 +25,9 @@ func Suggest(request *templatev1.SuggestRequest) *templatev1.SuggestResponse {
 	if !strings.Contains(text, "{{") {
 		text = "{{" + text
 	}
-	s := suggester{walker: walker{
-		input: newShape(request.GetInputSchema(), request.GetInput()), steps: newNames(request.GetSteps()), inputs: newNames(request.GetInputs()),
-		stepsBefore: len(request.GetSteps()), needs: &templatev1.Needs{}, report: func(*expression.Node, bool, func() string) {},
-	}}
+	everything := &templatev1.Template{StepsBefore: math.MaxInt32, Inputs: request.GetInputs()}
+	s := suggester{walker: newWalker(newShape(request.GetInputSchema(), request.GetInput()), newNames(request.GetSteps()), everything)}
+	s.report = func(*expression.Node, bool, func() string) {}
 	s.reached = s.complete
 	awkward := language.Awkward(slices.Concat(s.steps.inOrder, s.inputs.inOrder))
 	for _, closing := range []string{"}}", ")}}", "))}}", "]}}", ":0}}"} {
@@ -45,7 +45,7 @@ func Suggest(request *templatev1.SuggestRequest) *templatev1.SuggestResponse {
 }
 
 type suggester struct {
-	walker
+	*walker
 	typed    string // of the last name or key
 	response templatev1.SuggestResponse
 }

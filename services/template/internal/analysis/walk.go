@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/template/internal/expression"
 	"github.com/agentstep/agentstep/services/template/internal/language"
+	"github.com/agentstep/agentstep/services/template/internal/mapper"
 )
 
 // names is the steps of a flow, or the inputs of a step.
@@ -41,16 +43,38 @@ type walker struct {
 	input         shape
 	steps, inputs *names
 	stepsBefore   int
-	loops         []loop
-	needs         *templatev1.Needs
+	hidden        []*templatev1.Hidden
+	variables     map[string]shape
+	// elsewhere names the steps of other flows that the template may turn out to read.
+	elsewhere []string
+	// Names are looked for among the items of lambdas, then in loops, then among those that a mapper binds.
+	lambdaItems, bound expression.Bindings[shape]
+	loops              []loop
 
-	// report is told of each reference that may not resolve. certain is false where it still might.
-	report func(n *expression.Node, certain bool, message func() string)
+	needs         *templatev1.Needs
+	reads         [][]string
+	readsAllSteps bool
+
+	report reporter
 	// reached, if set, sees each name, and each key with what it is read from.
 	reached func(n *expression.Node, parent shape)
 
 	// defaulted says that a ?? covers the path under way, and showing that its value is inserted.
 	defaulted, showing bool
+}
+
+// reporter is told of each reference that may not resolve. certain is false where it still might.
+type reporter func(n *expression.Node, certain bool, message func() string)
+
+func newWalker(input shape, steps *names, template *templatev1.Template) *walker {
+	w := &walker{
+		input: input, steps: steps, inputs: newNames(template.GetInputs()), needs: &templatev1.Needs{},
+		stepsBefore: min(int(template.GetStepsBefore()), len(steps.inOrder)), hidden: template.GetHidden(), variables: map[string]shape{},
+	}
+	for _, variable := range template.GetVariables() {
+		w.variables[variable.GetName()] = newShape(variable.GetSchema(), variable.GetExample())
+	}
+	return w
 }
 
 type loop struct {
@@ -69,7 +93,7 @@ func (w *walker) parts(parts []*language.Part) {
 			w.report(part.Value, false, func() string { return value.keyword("x-whole") })
 		} else if part.Kind == language.Each {
 			w.loops = append(w.loops, loop{part.Alias, value.item()})
-			if slices.Contains(language.Reserved, part.Alias) {
+			if slices.Contains(expression.Reserved, part.Alias) {
 				w.report(part.Value, true, func() string { return fmt.Sprintf("an item cannot be named %q", part.Alias) })
 			}
 		}
@@ -103,13 +127,21 @@ func (w *walker) path(n, whole *expression.Node) shape {
 	var first shape
 	for i, arg := range n.Args {
 		w.defaulted = isDefault || defaulted && n.Kind == expression.Call
-		w.showing = showing && n.Text != "$LENGTH" && (n.Text != "?" || i > 0)
-		if found := w.value(arg); i == 0 && isDefault && len(n.Args[1].Args) == 0 && n.Args[1].Kind != expression.Name {
-			first = found // a plain default, such as [], adds no keys
+		w.showing = showing && !slices.Contains([]string{"$LENGTH", "$ANY", "$ALL"}, n.Text) && (n.Text != "?" || i > 0)
+		if arg.Kind == expression.Lambda {
+			unbind := w.lambdaItems.Bind(arg.Text, first.item())
+			w.value(arg.Args[0])
+			unbind()
+		} else if found := w.value(arg); i == 0 {
+			first = found
 		}
 	}
 	w.defaulted, w.showing = defaulted, showing
-	return first
+	// A plain default, such as [], adds no keys.
+	if n.Text == "$FILTER" || isDefault && len(n.Args[1].Args) == 0 && n.Args[1].Kind != expression.Name {
+		return first
+	}
+	return shape{}
 }
 
 func (w *walker) reach(n *expression.Node, parent shape) {
@@ -123,11 +155,12 @@ func (w *walker) member(n, whole *expression.Node) shape {
 	switch of, key := n.Args[0], n.Text; {
 	case isName(of, "steps"):
 		w.reach(n, shape{})
-		return w.step(key, whole, nil)
+		return w.step(key, whole, func() []string { return nil })
 	case isName(of, "inputs") && w.inputs.has(key):
 		return w.stepInput(key)
 	case isName(of, "input") || isName(of, "inputs"):
-		parent, w.needs.InputKeys = w.input, append(w.needs.InputKeys, key)
+		parent = w.input
+		w.needInput(whole)
 	default:
 		showing := w.showing
 		w.showing = showing && key != "length"
@@ -174,31 +207,35 @@ func (w *walker) complain(whole *expression.Node, certain bool, cause func() str
 func (w *walker) name(name string, whole *expression.Node) shape {
 	switch name {
 	case "input", "inputs":
-		w.needs.WholeInput = true
+		w.needInput(whole)
 		return w.input
 	case "steps":
-		w.needs.Steps = append(w.needs.Steps, w.earlier()...)
-		w.needs.Steps = compact(w.needs.GetSteps())
+		w.readsAllSteps = true
 		return shape{}
+	}
+	if item, bound := w.lambdaItems[name]; bound {
+		return item
 	}
 	for _, l := range slices.Backward(w.loops) {
 		if l.alias == name {
 			return l.item
 		}
 	}
-	declared := w.inputs.has(name) || w.steps.has(name)
+	value, bound := w.bound[name]
+	_, isVariable := w.variables[name]
+	declared := bound || isVariable || w.inputs.has(name) || w.steps.has(name) || slices.Contains(w.elsewhere, name)
 	if len(w.loops) > 0 {
 		item := w.loops[len(w.loops)-1].item
 		switch field, verdict := item.member(name); {
 		case name == "this":
 			return item
-		case slices.Contains(language.Reserved, name):
+		case slices.Contains(expression.Reserved, name):
 			return shape{}
 		case declared && verdict == possible: // the item may or may not have it
 			if w.inputs.has(name) {
 				w.stepInput(name)
-			} else {
-				w.needs.Steps = append(w.needs.Steps, name)
+			} else if !bound && w.hiding(name) == nil {
+				w.needStep(whole)
 			}
 			return shape{}
 		case verdict == possible:
@@ -208,10 +245,18 @@ func (w *walker) name(name string, whole *expression.Node) shape {
 			return shape{}
 		}
 	}
-	if w.inputs.has(name) {
+	switch {
+	case bound:
+		return value
+	case w.inputs.has(name):
 		return w.stepInput(name)
+	default:
+		return w.step(name, whole, w.namesBesideSteps)
 	}
-	return w.step(name, whole, append([]string{"input"}, w.inputs.inOrder...))
+}
+
+func (w *walker) namesBesideSteps() []string {
+	return slices.Concat([]string{"input"}, w.inputs.inOrder, slices.Collect(maps.Keys(w.bound)), slices.Collect(maps.Keys(w.lambdaItems)))
 }
 
 func (w *walker) stepInput(name string) shape {
@@ -221,31 +266,56 @@ func (w *walker) stepInput(name string) shape {
 	return w.inputs.shapes[w.inputs.position[name]]
 }
 
-func (w *walker) earlier() []string { return w.steps.inOrder[:w.stepsBefore] }
+// inSight lists what `steps` holds.
+func (w *walker) inSight() []string {
+	earlier := slices.DeleteFunc(slices.Clone(w.steps.inOrder[:w.stepsBefore]), func(name string) bool { return w.hiding(name) != nil })
+	return slices.AppendSeq(earlier, maps.Keys(w.variables))
+}
 
-func (w *walker) step(name string, whole *expression.Node, otherNames []string) shape {
-	w.needs.Steps = append(w.needs.Steps, name)
+// hiding returns what keeps a name out of sight, or nil.
+func (w *walker) hiding(name string) *templatev1.Hidden {
+	position, isStep := w.steps.position[name]
+	if _, isVariable := w.variables[name]; isVariable || !isStep {
+		return nil
+	}
+	for _, hidden := range w.hidden {
+		if int(hidden.GetFrom()) <= position && position < int(hidden.GetTo()) {
+			return hidden
+		}
+	}
+	return nil
+}
+
+func (w *walker) step(name string, whole *expression.Node, otherNames func() []string) shape {
+	hidden := w.hiding(name)
+	if hidden == nil {
+		w.needStep(whole)
+	}
+	if variable, isVariable := w.variables[name]; isVariable {
+		return variable
+	}
 	position, known := w.steps.position[name]
-	if known && position < w.stepsBefore {
+	if known && position < w.stepsBefore && hidden == nil {
 		return w.steps.shapes[position]
 	}
-	w.report(whole, !w.defaulted, func() string {
+	w.report(whole, !w.defaulted || hidden != nil, func() string {
 		written := problem.Shorten(w.template.Written(whole), 120)
 		switch {
+		case hidden != nil:
+			return fmt.Sprintf("the reference %q reads the step %q, which %s", written, name, hidden.GetReason())
 		case known:
 			return fmt.Sprintf("the reference %q reads the step %q, which has not ended by then", written, name)
-		case slices.Contains(language.Reserved, name):
+		case slices.Contains(expression.Reserved, name):
 			return fmt.Sprintf("%s has a value only inside {{#each}}", name)
 		case slices.Contains(w.input.keys(), name):
 			return fmt.Sprintf("unknown reference %q; did you mean %q?", written, "input."+name)
-		default:
-			return fmt.Sprintf("unknown reference %q%s", written, problem.Hint(name, slices.Concat(w.earlier(), otherNames)))
 		}
+		candidates := slices.Concat(w.inSight(), otherNames())
+		if name == strings.TrimSpace(w.template.Source) && problem.Nearest(name, candidates) == "" {
+			// Only a mapper has a name without braces around it.
+			return fmt.Sprintf("unknown reference %q; %s", written, mapper.QuoteHint)
+		}
+		return fmt.Sprintf("unknown reference %q%s", written, problem.Hint(name, candidates))
 	})
 	return shape{}
-}
-
-func compact(list []string) []string {
-	slices.Sort(list)
-	return slices.Compact(list)
 }

@@ -44,6 +44,9 @@ func String(text string) Value { return &exactjson.Node{JSON: exactjson.Quote(te
 // Missing reports that there is no value, not even null.
 func Missing(v Value) bool { return v == nil || v == Unknown || v == stray }
 
+// Undecided reports a missing value that cannot count as false.
+func Undecided(v Value) bool { return v != nil && Missing(v) }
+
 // Truthy is false for a missing value, null, false, 0, "", [] and {}.
 func Truthy(v Value) bool {
 	if Missing(v) {
@@ -60,13 +63,15 @@ func Truthy(v Value) bool {
 type Scope interface {
 	// Lookup returns nil for a name that it lacks. key is what will be read from the value, or "".
 	Lookup(name, key string) Value
-	// Optional reports whether a name that it lacks may be a field that only some items have.
-	Optional() bool
+	// Optional reports whether a name without a value still means something, such as a field
+	// that only some items have.
+	Optional(name string) bool
 }
 
 // Evaluator evaluates expressions, within one limit on their work together.
 type Evaluator struct {
 	Scope Scope
+	items Bindings[Value] // of the lambdas under way
 	work  int
 }
 
@@ -90,7 +95,7 @@ func (e *Evaluator) Evaluate(n *Node) (Value, error) {
 	case n.Kind == Literal:
 		return &exactjson.Node{JSON: n.Text}, nil
 	case n.Kind == Name:
-		return e.Scope.Lookup(n.Text, ""), nil
+		return e.lookup(n.Text, ""), nil
 	case n.Kind == Member:
 		return e.member(n.Args[0], n.Text)
 	case n.Kind == Index:
@@ -105,18 +110,27 @@ func (e *Evaluator) Evaluate(n *Node) (Value, error) {
 		return stray, nil
 	case n.Kind == Operator && slices.Contains([]string{"??", "&&", "||", "?", "!"}, n.Text):
 		return e.choose(n)
+	case n.Kind == Call && functions[n.Text].takesLambda():
+		return e.iterate(n)
 	default:
 		return e.compute(n)
 	}
 }
 
+func (e *Evaluator) lookup(name, key string) Value {
+	if item, bound := e.items[name]; bound {
+		return item
+	}
+	return e.Scope.Lookup(name, key)
+}
+
 func (e *Evaluator) isStray(n *Node) bool {
-	return n.Kind == Name && !e.Scope.Optional() && e.Scope.Lookup(n.Text, "") == nil
+	return n.Kind == Name && !e.Scope.Optional(n.Text) && e.lookup(n.Text, "") == nil
 }
 
 func (e *Evaluator) member(of *Node, key string) (parent Value, err error) {
 	if of.Kind == Name {
-		parent = e.Scope.Lookup(of.Text, key)
+		parent = e.lookup(of.Text, key)
 	} else if parent, err = e.Evaluate(of); err != nil {
 		return nil, err
 	}
@@ -168,6 +182,15 @@ func (e *Evaluator) compute(n *Node) (Value, error) {
 			return values[i], err
 		}
 	}
+	return e.apply(n, values)
+}
+
+// Call applies a function that takes no lambda.
+func (e *Evaluator) Call(name string, args ...Value) (Value, error) {
+	return e.apply(&Node{Kind: Call, Text: name}, args)
+}
+
+func (e *Evaluator) apply(n *Node, values []Value) (Value, error) {
 	if quick := shortcut(n, values); quick != nil {
 		return quick, nil
 	}
@@ -197,7 +220,7 @@ func (e *Evaluator) compute(n *Node) (Value, error) {
 	default:
 		result, err = operate(n.Text, args[0], args[1])
 	}
-	if errors.Is(err, ErrTooMuch) || e.Spend(len(result)) != nil {
+	if errors.Is(err, ErrTooMuch) || len(result) > limits.Value || e.Spend(len(result)) != nil {
 		return nil, ErrTooMuch
 	} else if err != nil {
 		return nil, Errorf(n.Start, "%v", err)

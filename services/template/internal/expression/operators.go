@@ -59,7 +59,8 @@ func operate(operator, left, right string) (string, error) {
 }
 
 func equal(left, right string) bool {
-	return left == right || !exactjson.IsString(left) && exactjson.Identity(left) == exactjson.Identity(right)
+	hasOneSpelling := func(value string) bool { return exactjson.IsString(value) || value == "[]" || value == "{}" }
+	return left == right || !hasOneSpelling(left) && !hasOneSpelling(right) && exactjson.Identity(left) == exactjson.Identity(right)
 }
 
 func contains(whole, part string) (bool, error) {

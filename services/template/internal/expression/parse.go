@@ -29,6 +29,7 @@ const (
 	Call                 // the function Text, applied to Args
 	List                 // of Args
 	Object               // of Args, which are keys and values in turn
+	Lambda               // Args[0], in which Text names an item
 )
 
 // Node is a parsed expression. It never changes, so goroutines can share it.
@@ -81,6 +82,13 @@ func (p *Parser) Fail(offset int, format string, args ...any) {
 	p.At = len(p.Text)
 }
 
+// ExpectEnd fails unless the whole text has been read.
+func (p *Parser) ExpectEnd() {
+	if p.skipSpace() < len(p.Text) {
+		p.unexpected("an operator or the end")
+	}
+}
+
 // Expect skips a token that must come next.
 func (p *Parser) Expect(token string) {
 	if !p.Take(token) {
@@ -116,13 +124,19 @@ func (p *Parser) conditional() *Node {
 	if !p.Take("?") {
 		return test
 	}
+	return p.branches(test.Start, test, ":")
+}
+
+func (p *Parser) branches(start int, test *Node, separator string) *Node {
 	yes := p.conditional()
-	p.Expect(":")
-	return p.node(Operator, "?", test.Start, test, yes, p.conditional())
+	p.Expect(separator)
+	return p.node(Operator, "?", start, test, yes, p.conditional())
 }
 
 // precedence lists the binary operators from the loosest. A longer one precedes its own start.
-var precedence = [][]string{{"||", "or"}, {"&&", "and"}, {"==", "!=", "<=", ">=", "<", ">", "in", "not in"}, {"??"}, {"+", "-"}, {"*", "/", "%"}}
+var precedence = [][]string{
+	{"||", "or", "OR"}, {"&&", "and", "AND"}, {"==", "!=", "<=", ">=", "<", ">", "in", "not in", "IN", "NOT IN"}, {"??"}, {"+", "-"}, {"*", "/", "%"},
+}
 
 const comparisons = 2
 
@@ -133,7 +147,7 @@ func (p *Parser) binary(level int) *Node {
 		return p.unary()
 	}
 	// The word not covers a whole comparison, as in speech; ! covers only what follows it.
-	if start := p.skipSpace(); level == comparisons && p.awkwardName() == "" && startsWithKeyword(p.rest()) && p.Take("not") {
+	if start := p.skipSpace(); level == comparisons && p.takeLeading("not", "NOT") {
 		p.count()
 		return p.node(Operator, "!", start, p.binary(level))
 	}
@@ -146,7 +160,7 @@ func (p *Parser) binary(level int) *Node {
 		if chained && level == comparisons {
 			p.Fail(left.End, "comparisons cannot be chained; join them with and")
 		}
-		operator := precedence[level][i]
+		operator := strings.ToLower(precedence[level][i])
 		left = p.node(Operator, cmp.Or(symbolFor[operator], operator), left.Start, left, p.binary(level+1))
 	}
 }
@@ -156,6 +170,10 @@ func (p *Parser) unary() *Node {
 	p.count()
 	switch {
 	case numberLength(p.rest()) > 0:
+	case p.takeLeading("IF"):
+		test := p.conditional()
+		p.Expect("THEN")
+		return p.branches(start, test, "ELSE")
 	case p.Take("!"):
 		return p.node(Operator, "!", start, p.unary())
 	case p.Take("-"):
@@ -213,8 +231,8 @@ func (p *Parser) operand() *Node {
 		return p.node(Object, "", start, p.list("}", p.member)...)
 	}
 	switch name := p.Name(); {
-	case name == "true" || name == "false" || name == "null":
-		return p.node(Literal, name, start)
+	case constants[name] != "":
+		return p.node(Literal, constants[name], start)
 	case helperCall.MatchString(name) && strings.HasSuffix(p.Text[:start], "("):
 		p.Fail(start, "there are no helpers; compare with an operator, as in input.n == 5")
 		fallthrough
@@ -257,9 +275,30 @@ func (p *Parser) call(written string, at, start int, args ...*Node) *Node {
 	if !known {
 		p.Fail(at, "unknown function %q%s", written, problem.Hint(name, slices.Collect(maps.Keys(functions))))
 	}
-	args = append(args, p.list(")", func() []*Node { return []*Node{p.conditional()} })...)
+	misused := func() { p.Fail(at, "write %s(%s)", name, f.parameters) }
+	position := len(args)
+	args = append(args, p.list(")", func() []*Node {
+		arg := p.argument()
+		if position++; (arg.Kind == Lambda) != (f.takesLambda() && position == 2) {
+			misused()
+		}
+		return []*Node{arg}
+	})...)
 	if len(args) < f.least || len(args) > f.most {
-		p.Fail(at, "write %s(%s)", name, f.parameters)
+		misused()
 	}
 	return p.node(Call, name, start, args...)
+}
+
+func (p *Parser) argument() *Node {
+	start := p.skipSpace()
+	name := p.rest()[:nameLength(p.rest())]
+	if p.At += len(name); name == "" || !p.Take("=>") {
+		p.At = start
+		return p.conditional()
+	}
+	if err := CheckBindable(name); err != nil {
+		p.Fail(start, "%v", err)
+	}
+	return p.node(Lambda, name, start, p.conditional())
 }

@@ -12,7 +12,10 @@ import (
 
 const curlyQuotes = "“”„‘"
 
-var keywords = []string{"and", "or", "not", "in", "as"}
+// keywords end a bare name. Only these spellings do, so "Opt In form" and "Wait then send" are names.
+var keywords = []string{"and", "or", "not", "in", "as", "AND", "OR", "NOT", "IN", "THEN", "ELSE"}
+
+var constants = map[string]string{"true": "true", "false": "false", "null": "null", "TRUE": "true", "FALSE": "false", "NULL": "null"}
 
 func (p *Parser) rest() string { return p.Text[p.At:] }
 
@@ -76,12 +79,25 @@ func nameLength(text string) int {
 	return end
 }
 
-// startsWithKeyword counts only one that an operand follows, so "Checked in" is a name.
-func startsWithKeyword(text string) bool {
+func startsWithKeyword(text string) bool { return startsWithOneOf(text, keywords...) }
+
+// startsWithOneOf counts only a word that an operand follows, so "Checked in" is a name.
+func startsWithOneOf(text string, words ...string) bool {
 	end := wordLength(text)
+	if !slices.Contains(words, text[:end]) {
+		return false
+	}
 	after := strings.TrimLeftFunc(text[end:], unicode.IsSpace)
-	return slices.Contains(keywords, text[:end]) &&
-		(startsWord(after) || after != "" && strings.IndexByte(`("'[{-|`, after[0]) >= 0 || strings.HasPrefix(after, "!") && !strings.HasPrefix(after, "!="))
+	if next := after[:wordLength(after)]; next != "" {
+		return next != "THEN" && next != "ELSE"
+	}
+	return after != "" && strings.IndexByte(`("'[{-|`, after[0]) >= 0 || strings.HasPrefix(after, "!") && !strings.HasPrefix(after, "!=")
+}
+
+// takeLeading skips a keyword that opens an operand, unless a name starts with it.
+func (p *Parser) takeLeading(words ...string) bool {
+	p.skipSpace()
+	return startsWithOneOf(p.rest(), words...) && p.awkwardName() == "" && slices.ContainsFunc(words, p.Take)
 }
 
 var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?`)
@@ -143,10 +159,10 @@ func IsBare(key string) bool { return key != "" && nameLength(key) == len(key) }
 
 // IsLiteral reports whether a name would be read as a value.
 func IsLiteral(name string) bool {
-	return name == "true" || name == "false" || name == "null" || name != "" && numberLength(name) == len(name)
+	return constants[name] != "" || name != "" && numberLength(name) == len(name)
 }
 
 // IsAwkward reports whether a name can be written bare only where the parser knows of it.
 func IsAwkward(name string) bool {
-	return startsWord(name) && !IsLiteral(name) && (!IsBare(name) || numberLength(name) > 0 || startsWithKeyword(name))
+	return startsWord(name) && !IsLiteral(name) && (!IsBare(name) || numberLength(name) > 0 || startsWithKeyword(name) || startsWithOneOf(name, "IF"))
 }

@@ -56,10 +56,10 @@ func Position(text string, offset int) (line, column int) {
 	return 1 + strings.Count(before, "\n"), 1 + utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
 }
 
-// Locate ends a message with the place that it is about.
-func Locate(text string, offset int, message string) string {
+// Locate ends a message with the place that it is about. noun says what the text is.
+func Locate(noun, text string, offset int, message string) string {
 	line, column := Position(text, offset)
-	return fmt.Sprintf("%s (at %d:%d of the template)", message, line, column)
+	return fmt.Sprintf("%s (at %d:%d of the %s)", message, line, column, noun)
 }
 
 type cacheKey struct{ text, awkward string }

@@ -12,21 +12,23 @@ import (
 	"github.com/agentstep/agentstep/services/template/internal/expression"
 )
 
-// Reserved are the names that no step or step input may have.
-var Reserved = []string{"input", "inputs", "steps", "this", "else", "@index", "@key", "@first", "@last"}
-
 // Renderer fills templates in from one set of data.
 type Renderer struct {
 	// Unresolved lists, once each, the expressions that had no value.
 	Unresolved []string
+	// Bound is the names that a mapper has given values. They hide steps.
+	Bound expression.Bindings[expression.Value]
+	// Evaluator evaluates expressions on the data.
+	Evaluator expression.Evaluator
+	// Awkward is what a parser must know of the data's names.
+	Awkward []string
 
 	input, steps, inputs exactjson.Node
-	awkward              []string
-	evaluator            expression.Evaluator
 	loops                []loop
 	// readInputs says that the current reference has read a step input.
 	readInputs bool
 	listed     map[string]bool
+	misses     int
 	room       int
 }
 
@@ -43,7 +45,7 @@ type loop struct {
 func NewRenderer(input, steps, inputs string) *Renderer {
 	r := &Renderer{room: limits.Value}
 	r.input.JSON, r.steps.JSON, r.inputs.JSON = cmp.Or(input, "{}"), cmp.Or(steps, "{}"), cmp.Or(inputs, "{}")
-	r.evaluator.Scope, r.awkward = r, Awkward(slices.Concat(r.steps.Keys(), r.inputs.Keys()))
+	r.Evaluator.Scope, r.Awkward = r, Awkward(slices.Concat(r.steps.Keys(), r.inputs.Keys()))
 	return r
 }
 
@@ -61,7 +63,11 @@ func (r *Renderer) Lookup(name, key string) expression.Value {
 	if value := r.inLoops(name); value != nil {
 		return value
 	}
-	switch value := cmp.Or(r.inputs.At(name), r.steps.At(name)); {
+	value, bound := r.Bound[name]
+	if !bound {
+		value = cmp.Or(r.inputs.At(name), r.steps.At(name))
+	}
+	switch {
 	case value == nil || r.isField(name):
 		return nil
 	default:
@@ -71,7 +77,10 @@ func (r *Renderer) Lookup(name, key string) expression.Value {
 }
 
 // Optional implements expression.Scope.
-func (r *Renderer) Optional() bool { return len(r.loops) > 0 }
+func (r *Renderer) Optional(name string) bool {
+	_, bound := r.Bound[name]
+	return bound || len(r.loops) > 0
+}
 
 // isField reports whether any item of the innermost loop has a key. Nothing else may then
 // stand in for it in an item that lacks it.
@@ -83,7 +92,7 @@ func (r *Renderer) isField(name string) bool {
 	if l.fields == nil {
 		l.fields = map[string]bool{}
 		for _, item := range l.items.Children() {
-			_ = r.evaluator.Spend(8 * len(item.Keys())) // the next operation reports it
+			_ = r.Evaluator.Spend(8 * len(item.Keys())) // the next operation reports it
 			for _, key := range item.Keys() {
 				l.fields[key] = true
 			}
@@ -123,7 +132,7 @@ var ErrTooLarge = fmt.Errorf("its references insert more than the limit of %d Mi
 
 // Text renders a template to text.
 func (r *Renderer) Text(text string) (string, error) {
-	template, err := Parse(text, r.awkward)
+	template, err := Parse(text, r.Awkward)
 	if err != nil {
 		return "", located(text, err)
 	}
@@ -138,12 +147,24 @@ func (r *Renderer) text(template *Template) (string, error) {
 	return out.String(), located(template.Source, err)
 }
 
+// Apart renders a template to a text with a limit of size of its own, or to expression.Unknown
+// if it lists anything as unresolved.
+func (r *Renderer) Apart(template *Template) (expression.Value, error) {
+	misses := r.misses
+	r.room = limits.Value
+	text, err := r.text(template)
+	if err = cmp.Or(err, r.Evaluator.Spend(len(template.Source)+len(text))); err != nil || r.misses > misses {
+		return expression.Unknown, err
+	}
+	return expression.String(text), nil
+}
+
 // Value renders every string in a JSON value. A lone reference keeps its JSON type.
 func (r *Renderer) Value(value string) (string, error) {
 	root := &exactjson.Node{JSON: value}
 	for _, node := range root.Strings() {
 		text := exactjson.Text(node.JSON)
-		template, err := Parse(text, r.awkward)
+		template, err := Parse(text, r.Awkward)
 		if err != nil {
 			return "", located(text, err)
 		}
@@ -154,11 +175,11 @@ func (r *Renderer) Value(value string) (string, error) {
 			node.Set(exactjson.Quote(text))
 			continue
 		}
-		switch found, err := r.evaluator.Evaluate(template.Parts[0].Value); {
+		switch found, err := r.Evaluator.Evaluate(template.Parts[0].Value); {
 		case err != nil:
 			return "", located(text, err)
 		case expression.Missing(found):
-			r.list(template.Written(template.Parts[0].Value))
+			r.List(template.Written(template.Parts[0].Value))
 		case len(found.JSON) > r.room:
 			return "", ErrTooLarge
 		default:
@@ -171,7 +192,7 @@ func (r *Renderer) Value(value string) (string, error) {
 
 func located(text string, err error) error {
 	if fault, ok := errors.AsType[*expression.Error](err); ok {
-		return errors.New(Locate(text, fault.Offset, fault.Message))
+		return errors.New(Locate("template", text, fault.Offset, fault.Message))
 	}
 	return err
 }
@@ -196,12 +217,12 @@ func (r *Renderer) render(out *strings.Builder, template *Template, parts []*Par
 // expand renders a block, or returns the text to put in a part's place.
 func (r *Renderer) expand(out *strings.Builder, template *Template, part *Part) (string, error) {
 	r.readInputs = false
-	value, err := r.evaluator.Evaluate(part.Value)
+	value, err := r.Evaluator.Evaluate(part.Value)
 	switch {
 	case err != nil:
 		return "", err
-	case expression.Missing(value) && (value != nil || part.Kind != If && !part.HasElse):
-		r.list(template.Written(part.Value))
+	case expression.Undecided(value) || value == nil && part.Kind != If && !part.HasElse:
+		r.List(template.Written(part.Value))
 		return part.Text, nil
 	case part.Kind == Insert && r.readInputs:
 		text, fits := exactjson.ForReading(value.JSON, r.room)
@@ -227,7 +248,7 @@ func (r *Renderer) each(out *strings.Builder, template *Template, part *Part, it
 	r.loops = append(r.loops, loop{alias: part.Alias, items: items})
 	for key, item := range items.Children() {
 		r.loops[depth].key, r.loops[depth].item = key, item
-		if err := cmp.Or(r.evaluator.Spend(0), r.render(out, template, part.Body)); err != nil {
+		if err := cmp.Or(r.Evaluator.Spend(0), r.render(out, template, part.Body)); err != nil {
 			return err
 		}
 		r.loops[depth].index++
@@ -236,8 +257,9 @@ func (r *Renderer) each(out *strings.Builder, template *Template, part *Part, it
 	return nil
 }
 
-func (r *Renderer) list(unresolved string) {
-	if r.listed == nil {
+// List records an expression that had no value.
+func (r *Renderer) List(unresolved string) {
+	if r.misses++; r.listed == nil {
 		r.listed = map[string]bool{}
 	}
 	if !r.listed[unresolved] {

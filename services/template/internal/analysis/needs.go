@@ -1,0 +1,67 @@
+package analysis
+
+import (
+	"slices"
+
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
+	"github.com/agentstep/agentstep/services/template/internal/expression"
+)
+
+// spelledOut returns the name that a path starts with, and the keys after it.
+func spelledOut(path *expression.Node) (keys []string) {
+	for ; path.Kind == expression.Member; path = path.Args[0] {
+		keys = append(keys, path.Text)
+	}
+	keys = append(keys, path.Text)
+	slices.Reverse(keys)
+	return keys
+}
+
+func (w *walker) needInput(path *expression.Node) {
+	keys := spelledOut(path)
+	keys[0] = "input"
+	w.reads = append(w.reads, keys)
+}
+
+func (w *walker) needStep(path *expression.Node) {
+	keys := spelledOut(path)
+	if keys[0] != "steps" {
+		keys = slices.Insert(keys, 0, "steps")
+	}
+	w.reads = append(w.reads, keys)
+}
+
+// allNeeds sums up a finished walk.
+func (w *walker) allNeeds() *templatev1.Needs {
+	if w.readsAllSteps {
+		for _, name := range w.inSight() {
+			w.reads = append(w.reads, []string{"steps", name})
+		}
+	}
+	slices.SortFunc(w.reads, slices.Compare)
+	needs := w.needs
+	var covered []string
+	for _, keys := range w.reads {
+		switch {
+		case keys[0] == "steps":
+			needs.Steps = append(needs.Steps, keys[1])
+		case len(keys) == 1:
+			needs.WholeInput = true
+		default:
+			needs.InputKeys = append(needs.InputKeys, keys[1])
+		}
+		// In this order, a path comes right before those that go on from it.
+		if covered == nil || !slices.Equal(covered, keys[:min(len(keys), len(covered))]) {
+			covered, needs.Reads = keys, append(needs.Reads, &commonv1.Read{Keys: keys})
+		}
+	}
+	needs.Steps, needs.InputKeys = compact(needs.GetSteps()), compact(needs.GetInputKeys())
+	needs.Inputs, needs.ShownInputs = compact(needs.GetInputs()), compact(needs.GetShownInputs())
+	return needs
+}
+
+func compact(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
