@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -112,7 +113,7 @@ func (s *Server) add(name string, flow *agentv1.Flow) {
 	}
 	// A tool's arguments are an object, and a flow's input need not be.
 	parameters := exactjson.Overlay(root.String(), `{"type":"object"}`)
-	wrapped := exactjson.Member(parameters, "type") != `"object"`
+	wrapped := !takesObject(root)
 	if wrapped {
 		parameters = schema.Closed(new(exactjson.Object).Add("input", exactjson.Overlay(root.String(), `{"$id":"input"}`)), []string{"input"})
 	}
@@ -132,11 +133,27 @@ func (s *Server) add(name string, flow *agentv1.Flow) {
 	})
 }
 
-// answerSchema is known where a flow gives its last step's structured answer.
+// takesObject reports whether a schema asks for an object, or says nothing of its value's type.
+func takesObject(root *exactjson.Node) bool {
+	if stated := root.At("type"); stated != nil {
+		return stated.JSON == `"object"`
+	}
+	object, _ := schema.CompileObject(root.String())
+	return object != nil || !slices.ContainsFunc(root.Keys(), func(keyword string) bool {
+		return slices.Contains([]string{"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if", "enum", "const", "items", "prefixItems"}, keyword)
+	})
+}
+
+// mayEndRun is false only for the kinds of step that cannot hold a return.
+func mayEndRun(step *agentv1.Step) bool {
+	return step.GetAgent() == nil && step.GetTool() == nil && step.GetTransform() == nil && step.GetScript() == nil
+}
+
+// answerSchema is known where a flow always gives its last step's structured answer.
 func answerSchema(flow *agentv1.Flow) string {
 	last := flow.GetSteps()[len(flow.GetSteps())-1].GetAgent()
 	compiled, _ := schema.CompileOutput(cmp.Or(last.GetOutputSchema(), "null"))
-	if flow.GetOutput() != "" || compiled == nil {
+	if flow.GetOutput() != "" || compiled == nil || slices.ContainsFunc(flow.GetSteps(), mayEndRun) {
 		return ""
 	}
 	return exactjson.Overlay(compiled.JSON, `{"type":"object"}`)
@@ -154,7 +171,7 @@ func resultOf(run *runsv1.Run, err error) *mcp.CallToolResult {
 	case err != nil:
 		return failure("%s", status.Convert(err).Message())
 	case run.GetState() == runsv1.State_STATE_WAITING:
-		return failure("Run %s is waiting for a person: %s. Do not call it again.", run.GetId(), run.GetPending()[0].GetMessage())
+		return failure("Run %s is waiting: %s. Do not call it again.", run.GetId(), strings.TrimSuffix(run.GetPending()[0].GetMessage(), "."))
 	case run.GetState() != runsv1.State_STATE_SUCCEEDED:
 		return failure("Run %s failed with %s: %s.%s", run.GetId(), run.GetError().GetReason(), run.GetError().GetMessage(), caution)
 	case runstate.IsUnfinished(run.GetOutput()):

@@ -19,11 +19,13 @@ const Mark = "[redacted]"
 // A value is taken for a credential unless its name or its shape says that it is ordinary
 // data, which results may rightly repeat. Very short values would match by chance.
 var (
-	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|pass|sig|cookie|session|credential|access|pwd|(^|[-_])pin$|^code$`)
-	ordinaryName   = regexp.MustCompile(`(?i)^accept|^content-|^user-agent$|^prefer$|version|account|tenant|org|compan|project|workspace|store|region|environment|locale|lang|currency|format|fields|expand|include|referer|title`)
-	// Short words, a number or a date.
-	ordinaryValue = regexp.MustCompile(`^(\p{L}?\p{Ll}{1,10}([ ,]\p{L}?\p{Ll}{1,10})*|\p{Lu}{1,11}|[\d.:-]{1,15})$`)
-	looksLikeKey  = regexp.MustCompile(`^[A-Za-z0-9]{32,}$`)
+	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|pass|sig|cookie|session|credential|access|pwd|(^|[-_])(pin|pat)$|^code$`)
+	// Other such names may match by chance, as GIT_AUTHOR_NAME and --access-mode do.
+	certainName  = regexp.MustCompile(`(?i)secret|passw|(auth|authorization|key|token|pass(code|phrase)?|sig|signature|cookie|session|credentials?|pwd|pin|pat|code)[-_\d]*$`)
+	ordinaryName = regexp.MustCompile(`(?i)^accept|^content-|^user-agent$|^prefer$|version|account|tenant|org|compan|project|workspace|store|region|environment|locale|lang|currency|format|fields|expand|include|referer|title`)
+	shortWords   = regexp.MustCompile(`^(\p{L}?\p{Ll}{1,10}([ ,]\p{L}?\p{Ll}{1,10})*|\p{Lu}{1,11})$`)
+	numberOrDate = regexp.MustCompile(`^[\d.:-]{1,15}$`)
+	looksLikeKey = regexp.MustCompile(`^[A-Za-z0-9]{32,}$`)
 )
 
 const (
@@ -34,6 +36,34 @@ const (
 // IsCredentialName reports whether a name says that its value is a credential.
 func IsCredentialName(name string) bool { return credentialName.MatchString(name) }
 
+func isCertainName(name string) bool { return IsCredentialName(name) && certainName.MatchString(name) }
+
+func isCredential(name, value string) bool {
+	switch {
+	case isCertainName(name) || looksLikeKey.MatchString(value):
+		return len(value) >= shortestCredential
+	case shortWords.MatchString(value):
+		return false
+	case IsCredentialName(name):
+		return len(value) >= shortestCredential
+	}
+	return len(value) >= shortestUnnamed && !ordinaryName.MatchString(name) && !numberOrDate.MatchString(value)
+}
+
+func credentialsInURL(address *url.URL) (found []string) {
+	if address.User != nil {
+		password, _ := address.User.Password()
+		found = append(found, "Basic "+base64.StdEncoding.EncodeToString([]byte(address.User.Username()+":"+password)))
+	}
+	for segment := range strings.SplitSeq(address.Path, "/") {
+		// Webhook URLs carry their key in the path.
+		if len(segment) >= 20 && strings.ContainsAny(segment, "0123456789") && !anyUUID.MatchString(segment) {
+			found = append(found, segment)
+		}
+	}
+	return found
+}
+
 // Redactor knows the credentials of one connection or provider.
 type Redactor struct{ forms []string }
 
@@ -41,23 +71,14 @@ type Redactor struct{ forms []string }
 func New(baseURL string, settings ...map[string]string) *Redactor {
 	r := &Redactor{}
 	if base, err := url.Parse(baseURL); err == nil {
-		if base.User != nil {
-			password, _ := base.User.Password()
-			r.add("Basic "+base64.StdEncoding.EncodeToString([]byte(base.User.Username()+":"+password)), shortestCredential)
-		}
-		for segment := range strings.SplitSeq(base.Path, "/") {
-			// Webhook URLs carry their key in the path.
-			if len(segment) >= 20 && strings.ContainsAny(segment, "0123456789") && !anyUUID.MatchString(segment) {
-				r.add(segment, 0)
-			}
+		for _, value := range credentialsInURL(base) {
+			r.add(value)
 		}
 	}
 	for _, values := range settings {
 		for name, value := range values {
-			if credentialName.MatchString(name) || looksLikeKey.MatchString(value) {
-				r.add(value, shortestCredential)
-			} else if !ordinaryName.MatchString(name) && !ordinaryValue.MatchString(value) {
-				r.add(value, shortestUnnamed)
+			if isCredential(name, value) {
+				r.add(value)
 			}
 		}
 	}
@@ -72,7 +93,7 @@ var (
 	innerSecret = regexp.MustCompile(`^\w+ +(\S+)$|[\w-]+="?([^\s;,"=]{8,}=*)`)
 )
 
-func (r *Redactor) add(value string, shortest int) {
+func (r *Redactor) add(value string) {
 	secrets := []string{value}
 	for _, match := range innerSecret.FindAllStringSubmatch(value, -1) {
 		secrets = append(secrets, match[1], match[2])
@@ -87,7 +108,7 @@ func (r *Redactor) add(value string, shortest int) {
 		}
 	}
 	for _, secret := range secrets {
-		if secret == "" || len(secret) < shortest {
+		if len(secret) < shortestCredential {
 			continue
 		}
 		quoted := exactjson.Quote(secret)

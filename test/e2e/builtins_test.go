@@ -87,6 +87,9 @@ func TestHTTPRequestIsGuarded(t *testing.T) {
 	request(1, `{"url":"%s/broken"}`, w.url)
 	request(3, `{"url":"%s/broken","method":"POST"}`, w.url)
 	assert.Contains(t, request(1, `{"url":"%s/ok","headers":{"A":"b\nc"}}`, w.url).stderr, "line break")
+	for _, members := range []string{`"query":{"Account":2}`, `"query":{"account":[2]}`, `"query":{"b":1,"B":2}`, `"headers":{"X-Tenant":"mine","x-tenant":"other"}`} {
+		assert.Contains(t, request(1, `{"url":"%s/ok?account=1",%s}`, w.url, members).stderr, "cannot be set twice")
+	}
 
 	elsewhere := httptest.NewServer(http.RedirectHandler(w.url+"/ok", http.StatusFound))
 	defer elsewhere.Close()

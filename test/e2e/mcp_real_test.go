@@ -80,7 +80,12 @@ func TestRealServersOverStdio(t *testing.T) {
 	p.write("docs/a.txt", "Größe 12")
 	p.write("agentstep.yaml", fmt.Sprintf(`connections:
   files: {service: files, default: true, mcp: {command: [%[1]q, %[2]q, docs], trustHints: true}}
-  all: {service: all, default: true, mcp: {command: [%[1]q, %[3]q], env: {NAMED: "${GIVEN}", API_TOKEN: "${TOKEN}"}}}
+  all:
+    service: all
+    default: true
+    mcp:
+      command: [%[1]q, %[3]q, stdio, --access-mode=restricted]
+      env: {NAMED: "${GIVEN}", API_TOKEN: "${TOKEN}", GITHUB_PAT: ghp_a1b2c3, HEADERS: '{"Authorization":"Bearer ntn_a1b2c3"}', GIT_AUTHOR_NAME: Maria Lopez}
   dead: {service: dead, default: true, mcp: {command: [%[1]q, %[2]q, no-such-folder]}}
 `, node, files, all))
 	assert.Regexp(t, `files.read_text_file +read `, p.expect(0, "tools", "list", "files.*").stdout)
@@ -88,7 +93,9 @@ func TestRealServersOverStdio(t *testing.T) {
 	p.expect(0, "tools", "call", "files.write_file", `{"path":"b.txt","content":"new"}`)
 	assert.Equal(t, "new", p.read("docs/b.txt"))
 	assert.Contains(t, p.expect(1, "tools", "call", "files.read_text_file", `{"path":"missing.txt"}`).stderr, "ENOENT")
-	assert.JSONEq(t, `{"NAMED":"given","API_TOKEN":"[redacted]"}`, p.expect(0, "tools", "call", "all.get-env").stdout)
+	assert.JSONEq(t, `{"NAMED":"given","API_TOKEN":"[redacted]","GITHUB_PAT":"[redacted]","HEADERS":"{\"Authorization\":\"[redacted]\"}","GIT_AUTHOR_NAME":"Maria Lopez"}`,
+		p.expect(0, "tools", "call", "all.get-env").stdout)
+	assert.Contains(t, p.expect(0, "tools", "call", "all.echo", `{"message":"restricted"}`).stdout, "Echo: restricted")
 	assert.Contains(t, p.expect(1, "tools", "list", "dead.*").stderr, "no-such-folder")
 }
 
@@ -121,4 +128,20 @@ steps:
 		assert.Contains(t, seen.Get("results.1.content.0.text").Str, "text")
 		assert.Contains(t, seen.Get("results.2.content.0.text").Str, "PROVIDER_ERROR")
 	}
+}
+
+func TestTheTypeScriptClientGivesAListAsInput(t *testing.T) {
+	t.Parallel()
+	node, _ := npm(t, "@modelcontextprotocol/sdk")
+	p := &project{t: t, dir: t.TempDir()}
+	p.write("agentstep.yaml", "flows: [count.yaml]\n")
+	p.write("count.yaml", `name: count
+inputSchema: {$ref: "#/$defs/a", $defs: {a: {type: array, items: {type: integer}}}}
+steps: [{name: List, tool: {name: list_files}}]
+output: "{{input}}"
+`)
+	out, err := exec.CommandContext(t.Context(), node, "../mcp/client.mjs", "count", `[{"input":[1,2]}]`,
+		binary, "mcp", "--config", filepath.Join(p.dir, "agentstep.yaml"), "--data", t.TempDir()).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	assert.Equal(t, `[["input"],"[1,2]"]`, gjson.GetBytes(out, "[tools.0.inputSchema.required,results.0.content.0.text]").Raw, "%s", out)
 }

@@ -80,6 +80,9 @@ func (m *mockMCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.called = append(m.called, account+message.Get("params.name").Str+message.Get("params.arguments").Raw)
 		if result = strings.ReplaceAll(m.results[message.Get("params.name").Str], "ACCOUNT", account); result == "" {
 			w.WriteHeader(http.StatusInternalServerError)
+		} else if reason, ok := strings.CutPrefix(result, "400 "); ok {
+			http.Error(w, reason, http.StatusBadRequest)
+			return
 		}
 	default:
 		w.WriteHeader(http.StatusAccepted)
@@ -197,6 +200,37 @@ func TestMCPReconnectsOnceAndNeverRepeatsAWrite(t *testing.T) {
 		failed(t, w.call("@.crash", `{}`), "TOOL_ERROR")
 		w.apply(`{"connections":{"@":{"service":"@","default":true,"mcp":{"endpoint":%q},"effects":{"*":"read","pay":"idempotent"}}}}`, m.url)
 		assert.Equal(t, `["EFFECT_READ","EFFECT_IDEMPOTENT"]`, w.get(w.fill("/v1/tools?pattern=@.*")).Get("tools.@values.#.effect").Raw)
+	})
+}
+
+func TestMCPFaultsSayWhatHappened(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		m := newMockMCP(t, map[string]string{
+			"null": "null", "bare": `{"content":"card declined"}`, "other": `{"error":"card declined"}`,
+			"mixed":   `{"content":[{"type":"text","text":"3 of 5 failed"}],"structuredContent":{}}`,
+			"invalid": `400 {"error":"amount must be positive, SECRET-of-mcp"}`, "forgotten": "400 No valid session ID provided",
+		})
+		w.mcp(m, `"headers":{"Authorization":"Bearer SECRET-of-mcp"}`)
+		assert.Contains(t, failed(t, w.call("@.invalid", `{}`), "TOOL_ERROR"), `HTTP 400 Bad Request: {"error":"amount must be positive, [redacted]"}`)
+		failed(t, w.call("@.forgotten", `{}`), "TOOL_ERROR")
+		assert.Equal(t, []string{"invalid{}", "forgotten{}", "forgotten{}"}, m.calls())
+		for _, name := range []string{"null", "bare", "other"} {
+			assert.Contains(t, failed(t, w.call("@."+name, `{}`), "TOOL_ERROR"), "cannot be read: it is "+m.results[name])
+		}
+		assert.Equal(t, "3 of 5 failed", succeeded(t, w.call("@.mixed", `{}`)).Str)
+
+		routes := http.NewServeMux()
+		routes.Handle("/hidden/mcp/", m)
+		routes.Handle("/hidden/mcp", http.RedirectHandler("/hidden/mcp/?key=hidden", http.StatusTemporaryRedirect))
+		routes.Handle("/away", http.RedirectHandler(m.url+"/hidden", http.StatusTemporaryRedirect))
+		front := httptest.NewServer(routes)
+		defer front.Close()
+		for path, advice := range map[string]string{"/hidden/mcp": "whose path ends with a slash", "/away": "at " + m.url} {
+			w.apply(`{"connections":{"@":{"service":"@","default":true,"mcp":{"endpoint":%q}}}}`, front.URL+path)
+			message := failed(t, w.call("@.mixed", `{}`), "TOOL_ERROR")
+			assert.Contains(t, message, "set mcp.endpoint to the address that it redirects to, "+advice)
+			assert.NotContains(t, message, "hidden")
+		}
 	})
 }
 

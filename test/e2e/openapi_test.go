@@ -2,9 +2,11 @@ package e2e_test
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 const openAPI3 = `openapi: 3.0.3
@@ -73,5 +75,78 @@ func TestOperationsBecomeTools(t *testing.T) {
 			assert.Contains(t, w.refused(http.StatusBadRequest, http.MethodPost, "/v1/connections", connect(document)), want)
 		}
 		assert.Len(t, w.toolCalls(), 4)
+	})
+}
+
+const styles3 = `openapi: 3.0.3
+paths:
+  /items/{ids}:
+    get: {operationId: items, parameters: [{name: ids, in: path, required: true, schema: {type: array}}]}
+  /search:
+    post:
+      operationId: search
+      parameters:
+        - {name: tenant, in: query}
+        - {name: filter, in: query, schema: {type: object}}
+        - {name: page, in: query, style: deepObject}
+        - {name: where, in: query, content: {application/json: {schema: {type: object}}}}
+        - {name: X-Tenant, in: header}
+        - {name: x-tenant, in: header}
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: {properties: {MediaUrl: {}, plain: {}, lines: {}, tags: {}, raw: {}, spread: {}}}
+            encoding: {lines: {style: deepObject, explode: true}, tags: {explode: false}, raw: {contentType: application/json}, spread: {style: form}}
+`
+
+const styles2 = `swagger: "2.0"
+parameters:
+  shared: {name: shared, in: formData, type: array, items: {type: string}, collectionFormat: pipes}
+paths:
+  /pets:
+    parameters: [{name: tags, in: query, type: array, items: {type: string}}]
+    post:
+      operationId: pets
+      consumes: [application/x-www-form-urlencoded]
+      parameters:
+        - {name: tabs, in: query, type: array, items: {type: string}, collectionFormat: tsv}
+        - {name: many, in: formData, type: array, items: {type: string}, collectionFormat: multi}
+        - {name: plain, in: formData, type: array, items: {type: string}}
+        - $ref: "#/parameters/shared"
+`
+
+func TestArgumentsAreWrittenAsTheDocumentSaysAndOnce(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.api.HandleFunc("/", answers(`{}`))
+		connect := func(document string) {
+			w.post("/v1/connections", `{"name":"@","service":"@","default":true,"baseUrl":%q,"openapi":%s}`, w.url, quote(document))
+		}
+		sent := func(tool, args string) string {
+			succeeded(t, w.call("@."+tool, args))
+			all := w.toolCalls()
+			text, err := url.QueryUnescape(all[len(all)-1].uri + " " + all[len(all)-1].body)
+			require.NoError(t, err)
+			return text
+		}
+		connect(styles3)
+		for _, args := range []string{
+			`{"tenant":"mine","filter":{"tenant":"other"}}`, `{"filter":{"Tenant":["other"]},"tenant":"mine"}`,
+			`{"X-Tenant":"mine","x-tenant":"other"}`, `{"plain":"mine","spread":{"plain":"other"}}`,
+		} {
+			assert.Contains(t, failed(t, w.call("@.search", args), "TOOL_ERROR"), "cannot be set twice")
+		}
+		for _, ids := range []string{`[]`, `[".."]`} {
+			assert.Contains(t, failed(t, w.call("@.items", `{"ids":`+ids+`}`), "TOOL_ERROR"), "URL path")
+		}
+		require.Empty(t, w.toolCalls())
+		sent("items", `{"ids":["a,b",2]}`)
+		assert.Equal(t, "/items/a%2Cb,2", w.toolCalls()[0].uri)
+		assert.Equal(t, `/search?tenant=a&tenant=b&q=1&page[size]=2&page[after]=3&where={"a":1} `,
+			sent("search", `{"tenant":["a","b"],"filter":{"q":1},"page":{"size":2,"after":3},"where":{"a":1}}`))
+		assert.Equal(t, `/search MediaUrl=u&MediaUrl=v&plain={"a":1}&lines[0][sku]=x&tags=a,b&raw=[1]`,
+			sent("search", `{"MediaUrl":["u","v"],"plain":{"a":1},"lines":[{"sku":"x"}],"tags":["a","b"],"raw":[1]}`))
+		connect(styles2)
+		assert.Equal(t, "/pets?tags=a,b&tabs=a\tb many=a&many=b&plain=a,b&shared=a|b",
+			sent("pets", `{"tags":["a","b"],"tabs":["a","b"],"many":["a","b"],"plain":["a","b"],"shared":["a","b"]}`))
 	})
 }

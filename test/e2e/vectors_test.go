@@ -44,6 +44,12 @@ func TestVectorsOnPgvector(t *testing.T) {
 	assert.Equal(t, `["1","2","0"]`, succeeded(t, do("fetchvectors", `"vector":[1,0]`)).Get("#.id").Raw)
 	assert.Contains(t, failed(t, do("storevector", `"vector":[1,2,3]`), "TOOL_ERROR"), "dimensions")
 	assert.Contains(t, failed(t, do("storevector", `"vector":[0,0.0]`), "TOOL_ERROR"), "zeros")
+
+	assert.Contains(t, failed(t, do("storevector", `"vector":[1,1],"fields":{"a":"x\u0000y"}`), "TOOL_ERROR"), `\u0000`)
+	assert.Len(t, succeeded(t, do("fetchvectors", `"vector":[1,0]`)).Array(), 3)
+	for _, suffix := range []string{"embedding", "pkey"} {
+		succeeded(t, w.call("storevector", fmt.Sprintf(`{"collection":"@-%d_%s","vector":[1]}`, began.UnixNano(), suffix)))
+	}
 }
 
 var began = time.Now()

@@ -1,7 +1,6 @@
 package httpcall
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -38,7 +37,9 @@ func (c *Caller) anyRequest(ctx context.Context, call *action.Call) (string, err
 		if headers[name] = exactjson.Text(value); redact.IsCredentialName(name) {
 			credentials[name] = headers[name]
 		}
-		request.Header.Set(name, headers[name])
+		if err := setHeader(request.Header, name, headers[name]); err != nil {
+			return "", err
+		}
 	}
 	if problems := outbound.CheckHeaders(headers); problems != nil {
 		return "", problems
@@ -46,9 +47,13 @@ func (c *Caller) anyRequest(ctx context.Context, call *action.Call) (string, err
 	if body := call.Arg("body"); body != "" && !exactjson.IsString(body) && request.Header.Get("Content-Type") == "" {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if pairs := bracketed("", cmp.Or(call.Arg("query"), "{}")); pairs != nil {
-		request.URL.RawQuery = strings.TrimPrefix(request.URL.RawQuery+"&"+strings.Join(pairs, "&"), "&")
+	query := newForm(request.URL.RawQuery)
+	for name, value := range exactjson.Members(call.Arg("query")) {
+		if err := query.add(name, value, Style{Brackets: true}); err != nil {
+			return "", err
+		}
 	}
+	request.URL.RawQuery = query.String()
 	client := c.once
 	if call.Effect == toolsv1.Effect_EFFECT_READ {
 		client = &http.Client{Transport: c.pooled.Transport, CheckRedirect: outbound.Anonymously}

@@ -6,13 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"net/url"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -40,26 +36,8 @@ type Command struct {
 	Dir  string
 }
 
-// Secrets returns those of the command's variables and --name=value arguments that are
-// named as credentials, and the password of any that is a URL.
-func (c Command) Secrets() map[string]string {
-	secrets, values := map[string]string{}, map[string]string{}
-	maps.Copy(values, c.Env)
-	for i, arg := range c.Args {
-		name, value, _ := strings.Cut(arg, "=")
-		if values[fmt.Sprint(i)] = arg; strings.HasPrefix(name, "-") {
-			values[name] = cmp.Or(value, append(c.Args[i+1:len(c.Args):len(c.Args)], "")[0])
-		}
-	}
-	for name, value := range values {
-		if parsed, err := url.Parse(value); err == nil && parsed.User != nil {
-			secrets[name+" password"], _ = parsed.User.Password()
-		} else if redact.IsCredentialName(name) && !filepath.IsAbs(value) {
-			secrets[name] = value
-		}
-	}
-	return secrets
-}
+// Secrets returns the credentials in the command.
+func (c Command) Secrets() map[string]string { return redact.OfProgram(c.Args, c.Env) }
 
 // Server is one connection's MCP server. Its exported fields must not change once it is used.
 type Server struct {
@@ -122,6 +100,9 @@ func (s *Server) open(ctx context.Context, opened *session) {
 		return
 	}
 	cause := s.Account.Hide(opened.err).Error()
+	if rejected := opened.tap.lastRejection.Load(); rejected != nil {
+		cause = rejected.Error()
+	}
 	if said := s.Account.Redactor().Text(stderr.String()); said != "" {
 		cause += "; it wrote: " + strings.ToValidUTF8(said[max(0, len(said)-500):], "")
 	}
@@ -186,10 +167,12 @@ func (s *Server) request(ctx context.Context, call *action.Call, send func(conte
 		for _, id := range x.ids {
 			current.tap.waiting.Delete(id)
 		}
-		reached, status, response, err := x.reached, x.status, x.response, cmp.Or(x.failure, err)
+		reached, rejected, response, err := x.reached, x.rejected, x.response, cmp.Or(x.failure, err)
+		expired := !x.attempted // the SDK knew that the session had ended
 		x.mu.Unlock()
-		// Many servers say 400 of a session that they have forgotten.
-		expired := status == http.StatusNotFound || status == http.StatusBadRequest && current.ID() != "" || status == 0 && x.failure == nil
+		if rejected != nil {
+			err, expired = rejected, rejected.endsSession(current.ID() != "")
+		}
 		switch {
 		case response != nil && response.Error == nil && gjson.GetBytes(response.Result, "resultType").Str != "input_required":
 			return string(response.Result), nil

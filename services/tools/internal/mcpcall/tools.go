@@ -61,6 +61,9 @@ func (s *Server) page(ctx context.Context, cursor string) (string, error) {
 		raw = string(cached)
 	}
 	page, err := exactjson.Clean(raw)
+	if err == nil && !exactjson.IsObject(page) {
+		return "", errors.New("the MCP server's list of tools cannot be read")
+	}
 	return s.Account.Redactor().JSON(page), err
 }
 
@@ -91,6 +94,9 @@ func (s *Server) tool(name, listed string) action.Tool {
 // result prefers the structured content, which the text repeats by convention.
 func (s *Server) result(ctx context.Context, call *action.Call, raw string) (string, error) {
 	whole, err := exactjson.Clean(raw)
+	if err == nil && !isToolResult(whole) {
+		err = fmt.Errorf("it is %s", problem.Shorten(s.Account.Redactor().JSON(whole), 300))
+	}
 	if err != nil {
 		return "", action.LostError{Err: fmt.Errorf("the MCP server's result cannot be read: %w", err)}
 	}
@@ -104,9 +110,9 @@ func (s *Server) result(ctx context.Context, call *action.Call, raw string) (str
 	}
 	text, structured := strings.Join(texts, "\n"), exactjson.Member(whole, "structuredContent")
 	if exactjson.Member(whole, "isError") == "true" {
-		return "", errors.New(s.Account.Redactor().Text(cmp.Or(text, structured, "the tool reported an error")))
+		return "", errors.New(s.Account.Redactor().Text(cmp.Or(text, structured, gjson.Get(whole, "content").Str, "the tool reported an error")))
 	}
-	if structured == "" || structured == "null" {
+	if structured == "" || structured == "null" || structured == "{}" && text != "" {
 		if structured, err = exactjson.Clean(text); err != nil || !exactjson.IsObject(structured) && !exactjson.IsArray(structured) {
 			structured = exactjson.Quote(text)
 		}
@@ -117,6 +123,15 @@ func (s *Server) result(ctx context.Context, call *action.Call, raw string) (str
 	return s.Account.Redactor().JSON(structured), nil
 }
 
+// isToolResult allows for servers that write empty content as null, or leave it out beside a structure.
+func isToolResult(result string) bool {
+	content, isError := exactjson.Member(result, "content"), exactjson.Member(result, "isError")
+	if isError != "" && isError != "null" && isError != "false" {
+		return isError == "true"
+	}
+	return exactjson.IsArray(content) || content == "null" || content == "" && exactjson.Member(result, "structuredContent") != ""
+}
+
 // block returns a piece of content as text. Bytes become a stored file.
 func (s *Server) block(ctx context.Context, call *action.Call, block gjson.Result) (string, error) {
 	if resource := block.Get("resource"); resource.IsObject() {
@@ -125,7 +140,7 @@ func (s *Server) block(ctx context.Context, call *action.Call, block gjson.Resul
 	data := cmp.Or(block.Get("data").Str, block.Get("blob").Str)
 	switch text := block.Get("text"); {
 	case text.Exists():
-		return text.Str, nil
+		return text.String(), nil
 	case data == "":
 		return block.Raw, nil
 	case len(call.Files) == limits.Documents:

@@ -23,11 +23,13 @@ type exchange struct {
 
 	mu sync.Mutex
 	// reached says that the server may have acted on it.
-	reached  bool
-	status   int
-	failure  error // of the HTTP request
-	response *jsonrpc.Response
-	ids      []jsonrpc.ID
+	reached bool
+	// attempted says that there was an HTTP request, which failure or rejected may have ended.
+	attempted bool
+	failure   error
+	rejected  *rejection
+	response  *jsonrpc.Response
+	ids       []jsonrpc.ID
 }
 
 func (x *exchange) update(change func()) {
@@ -51,6 +53,8 @@ type tap struct {
 	// version is the protocol version that the server chose. The SDK tells only a connection
 	// of its own, so here the header is set for it.
 	version atomic.Value
+	// lastRejection is that of the latest POST, if any. It tells why a session did not open.
+	lastRejection atomic.Pointer[rejection]
 }
 
 func (t *tap) Connect(ctx context.Context) (_ mcp.Connection, err error) {
@@ -102,16 +106,21 @@ func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
 		x = &exchange{call: &action.Call{}}
 	}
 	response, err := s.server.Caller.Send(s.server.Account, request, x.call)
-	x.update(func() {
-		if x.failure = err; err != nil {
-			x.reached = x.reached || errors.As(err, new(action.UncertainError))
-		} else {
-			x.status, x.reached = response.StatusCode, x.reached || !httpcall.Refused(response)
-		}
-	})
+	var rejected *rejection
 	if err == nil {
 		response.Body = http.MaxBytesReader(nil, response.Body, largestMessage)
+		rejected = rejectionOf(response, s.server.Account.Redactor())
 	}
+	if request.Method == http.MethodPost {
+		s.tap.lastRejection.Store(rejected)
+	}
+	x.update(func() {
+		if x.attempted, x.failure, x.rejected = true, err, rejected; err != nil {
+			x.reached = x.reached || errors.As(err, new(action.UncertainError))
+		} else {
+			x.reached = x.reached || !httpcall.Refused(response)
+		}
+	})
 	return response, err
 }
 

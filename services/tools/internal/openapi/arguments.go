@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,10 +15,11 @@ import (
 
 // builder gathers an operation's parameters and its body into one object of arguments.
 type builder struct {
-	path, contentType string
-	owned             func(string) bool
-	arguments         []argument
-	places            map[string]httpcall.Place
+	path      string
+	body      httpcall.Body
+	owned     func(string) bool
+	arguments []argument
+	places    map[string]httpcall.Place
 }
 
 type argument struct {
@@ -54,17 +54,11 @@ func (b *builder) addAll(parameters openapi3.Parameters, body *openapi3.RequestB
 			}
 			continue
 		}
-		name := b.add(argument{p.Name, p.Description, p.Schema, p.Required || p.In == "path"})
-		switch place := (httpcall.Place{Name: p.Name, Brackets: p.Style == "deepObject"}); {
-		case p.In == "path":
+		ref, style := describe(p)
+		name := b.add(argument{p.Name, p.Description, ref, p.Required || p.In == "path"})
+		b.places[name] = httpcall.Place{In: locations[p.In], Name: p.Name, Style: style}
+		if p.In == "path" {
 			renames = append(renames, "{"+p.Name+"}", "{"+name+"}")
-		case p.In == "header":
-			b.places[name] = httpcall.Place{In: httpcall.InHeader, Name: p.Name}
-		case p.Explode != nil && !*p.Explode:
-			place.Separator = cmp.Or(map[string]string{"spaceDelimited": " ", "pipeDelimited": "|"}[p.Style], ",")
-			fallthrough
-		default:
-			b.places[name] = place
 		}
 	}
 	b.path = strings.NewReplacer(renames...).Replace(b.path)
@@ -74,6 +68,8 @@ func (b *builder) addAll(parameters openapi3.Parameters, body *openapi3.RequestB
 	return b.addBody(body.Value)
 }
 
+var locations = map[string]httpcall.In{"query": httpcall.InQuery, "header": httpcall.InHeader, "path": httpcall.InPath}
+
 // ours are the headers that no argument may set.
 var ours = []string{"accept", "authorization", "content-length", "content-type", "cookie", "host", "idempotency-key", "transfer-encoding"}
 
@@ -81,6 +77,7 @@ func (b *builder) addBody(body *openapi3.RequestBody) error {
 	types := slices.Sorted(maps.Keys(body.Content))
 	for _, wanted := range []string{"application/json", "json", "*/*", "urlencoded"} {
 		if i := slices.IndexFunc(types, func(t string) bool { return strings.Contains(t, wanted) }); i >= 0 {
+			b.body.Styles = formStyles(body.Content[types[i]])
 			b.addMembers(types[i], body.Content[types[i]].Schema, body.Required)
 			return nil
 		}
@@ -93,13 +90,13 @@ func (b *builder) addBody(body *openapi3.RequestBody) error {
 
 // addMembers makes each member of a plain object an argument, and any other body one argument.
 func (b *builder) addMembers(contentType string, ref *openapi3.SchemaRef, required bool) {
-	if b.contentType = contentType; strings.Contains(contentType, "*") {
-		b.contentType = "application/json"
+	if b.body.ContentType = contentType; strings.Contains(contentType, "*") {
+		b.body.ContentType = "application/json"
 	}
 	s := valueOf(ref)
 	isOpen := s.AdditionalProperties.Schema != nil || s.AdditionalProperties.Has != nil && *s.AdditionalProperties.Has
 	if len(s.Properties) == 0 && s.AdditionalProperties.Has != nil && !isOpen {
-		b.contentType = "" // it can only be empty
+		b.body.ContentType = "" // it can only be empty
 		return
 	}
 	if len(s.Properties) == 0 || len(s.AllOf)+len(s.AnyOf)+len(s.OneOf) > 0 || isOpen {

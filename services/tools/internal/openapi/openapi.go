@@ -89,6 +89,7 @@ func load(text io.Reader) (api *openapi3.T, err error) {
 	if isOld {
 		var old openapi2.T
 		if err = json.Unmarshal([]byte(root.String()), &old); err == nil {
+			keepCollectionFormats(&old)
 			api, err = openapi2conv.ToV3(&old)
 		}
 	} else {
@@ -121,7 +122,7 @@ func (d *Document) add(method, path string, parameters openapi3.Parameters, oper
 	verb := toolsv1.Http_Method(toolsv1.Http_Method_value["METHOD_"+method])
 	var route *httpcall.Route
 	if err == nil {
-		route, err = httpcall.NewOperation(verb, b.path, b.contentType, b.places)
+		route, err = httpcall.NewOperation(verb, b.path, b.body, b.places)
 	}
 	if err != nil {
 		d.Skipped[name] = err.Error()

@@ -62,7 +62,7 @@ func (p *postgres) explain(err error, collection string) error {
 	case refused && refusal.Code == undefinedTable:
 		return fmt.Errorf("there is no collection %q", collection)
 	case refused:
-		return errors.New(p.redactor.Text(refusal.Message))
+		return errors.New(p.redactor.Text(strings.TrimSuffix(refusal.Message+": "+refusal.Detail, ": ")))
 	case errors.As(err, new(*pgconn.ConnectError)):
 		return errors.New("could not connect to the database")
 	case errors.Is(err, context.DeadlineExceeded):
@@ -83,16 +83,19 @@ func (p *postgres) Put(ctx context.Context, _ *action.Call, collection, id, vect
 		return err
 	}
 	table := pgx.Identifier{collection}.Sanitize()
-	upsert := `INSERT INTO ` + table + ` (id, embedding, fields) VALUES ($1, $2::text::vector, $3::text::json)
+	// A search reads every row as jsonb, which holds less than json does: no \u0000, for one.
+	upsert := `INSERT INTO ` + table + ` (id, embedding, fields) SELECT $1::text, $2::text::vector, $3::text::json WHERE $3::text::jsonb IS NOT NULL
 		ON CONFLICT (id) DO UPDATE SET embedding = excluded.embedding, fields = excluded.fields`
 	_, err = pool.Exec(ctx, upsert, id, vector, fields)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
 		size := len(exactjson.Items(vector))
+		// Indexes share their names with tables, so theirs have a colon, which no collection's can.
+		index := func(column string) string { return pgx.Identifier{collection + ":" + column}.Sanitize() }
 		// One transaction, under a lock, since IF NOT EXISTS does not hold against a twin.
 		create := fmt.Sprintf(`SELECT pg_advisory_xact_lock(hashtext('agentstep vectors')); CREATE EXTENSION IF NOT EXISTS vector;
-			CREATE TABLE IF NOT EXISTS %s (id text PRIMARY KEY, embedding vector(%d) NOT NULL, fields json NOT NULL);`, table, size)
+			CREATE TABLE IF NOT EXISTS %s (id text CONSTRAINT %s PRIMARY KEY, embedding vector(%d) NOT NULL, fields json NOT NULL);`, table, index("id"), size)
 		if size <= mostIndexed {
-			create += `CREATE INDEX IF NOT EXISTS ` + pgx.Identifier{collection + "_embedding"}.Sanitize() + ` ON ` + table + ` USING hnsw (embedding vector_cosine_ops)`
+			create += `CREATE INDEX IF NOT EXISTS ` + index("embedding") + ` ON ` + table + ` USING hnsw (embedding vector_cosine_ops)`
 		}
 		if _, err = pool.Exec(ctx, create); err == nil {
 			_, err = pool.Exec(ctx, upsert, id, vector, fields)
