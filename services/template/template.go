@@ -36,7 +36,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 
 // Resolve fills in the references of a text.
 func (*Service) Resolve(_ context.Context, request *templatev1.ResolveRequest) (*templatev1.ResolveResponse, error) {
-	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs())
+	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs(), request.GetAbsent()...)
 	text, err := renderer.Text(request.GetTemplate())
 	if err != nil {
 		return nil, refusal("template", err)
@@ -46,7 +46,7 @@ func (*Service) Resolve(_ context.Context, request *templatev1.ResolveRequest) (
 
 // ResolveValue fills in the references in a JSON value.
 func (*Service) ResolveValue(_ context.Context, request *templatev1.ResolveValueRequest) (*templatev1.ResolveValueResponse, error) {
-	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs())
+	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs(), request.GetAbsent()...)
 	value, err := renderer.Value(request.GetValue())
 	if err != nil {
 		return nil, refusal("value", err)
@@ -56,7 +56,7 @@ func (*Service) ResolveValue(_ context.Context, request *templatev1.ResolveValue
 
 // Evaluate evaluates a data mapper.
 func (*Service) Evaluate(_ context.Context, request *templatev1.EvaluateRequest) (*templatev1.EvaluateResponse, error) {
-	value, unresolved, err := mapper.Evaluate(request.GetMapper(), request.GetInput(), request.GetSteps())
+	value, unresolved, err := mapper.Evaluate(request.GetMapper(), request.GetInput(), request.GetSteps(), request.GetAbsent()...)
 	if err != nil {
 		return nil, refusal("mapper", err)
 	}

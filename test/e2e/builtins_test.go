@@ -14,16 +14,17 @@ import (
 
 func TestAWorkspaceOutlivesARunAndKeepsToItself(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		w.apply(`{"flows":[{"name":"@","workspace":"@{{input.user}}","steps":[{"name":"A","agent":{"model":"@","prompt":"Go.","accessMemory":true}}]}]}`)
+		w.apply(`{"flows":[{"name":"@","workspace":"{{input.user}}","steps":[{"name":"A","agent":{"model":"@","prompt":"Go.","accessMemory":true}}]}]}`)
 		run := func(user string, asked ...call) []string {
 			w.model.script(reply{calls: asked}, says("Done."))
 			succeeded(t, w.post("/v1/flows/@:run", `{"input":{"user":%q}}`, user))
 			return w.results()
 		}
-		run("", call{"a", "write_file", `{"path":"./notes//Größe.md","content":"12\n"}`})
+		run("@", call{"a", "write_file", `{"path":"./notes//Größe.md","content":"12\n"}`})
 		read, list := call{"a", "read_file", `{"path":"notes/Größe.md"}`}, call{"b", "list_files", ""}
-		assert.Equal(t, []string{"12\n", `[{"path":"notes/Größe.md","size":3}]`}, run("", read, list))
-		assert.Equal(t, []string{"Error: the file notes/Größe.md does not exist", "[]"}, run("-2", read, list))
+		assert.Equal(t, []string{"12\n", `[{"path":"notes/Größe.md","size":3}]`}, run("@", read, list))
+		assert.Equal(t, []string{"Error: the file notes/Größe.md does not exist", "[]"}, run("@-2", read, list))
+		failed(t, w.post("/v1/flows/@:run", `{"input":{"user":null}}`), "INPUT_ERROR")
 		for _, path := range []string{"../x", "/abs", `a\..\..\x`, "a/../../x", "", "a\x00b"} {
 			assert.Contains(t, failed(t, w.call("write_file", `{"content":"x","path":`+quote(path)+`}`), "TOOL_ERROR"), "not a path inside the workspace")
 		}

@@ -41,11 +41,11 @@ type loop struct {
 	fields map[string]bool
 }
 
-// NewRenderer takes clean JSON, or "" for an empty object.
-func NewRenderer(input, steps, inputs string) *Renderer {
+// NewRenderer takes clean JSON, or "" for an empty object, and the names of steps that have no output.
+func NewRenderer(input, steps, inputs string, absent ...string) *Renderer {
 	r := &Renderer{room: limits.Value}
 	r.input.JSON, r.steps.JSON, r.inputs.JSON = cmp.Or(input, "{}"), cmp.Or(steps, "{}"), cmp.Or(inputs, "{}")
-	r.Evaluator.Scope, r.Awkward = r, Awkward(slices.Concat(r.steps.Keys(), r.inputs.Keys()))
+	r.Evaluator.Scope, r.Awkward = r, Awkward(slices.Concat(r.steps.Keys(), r.inputs.Keys(), absent))
 	return r
 }
 

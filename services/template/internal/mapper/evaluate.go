@@ -11,8 +11,8 @@ import (
 
 // Evaluate gives a mapper's value, or else the expressions that had none. All three arguments are
 // clean JSON, and the data may be "" for an empty object.
-func Evaluate(mapper, input, steps string) (result string, unresolved []string, err error) {
-	e := &evaluation{language.NewRenderer(input, steps, "")}
+func Evaluate(mapper, input, steps string, absent ...string) (result string, unresolved []string, err error) {
+	e := &evaluation{language.NewRenderer(input, steps, "", absent...)}
 	parsed := Parse(mapper, e.Awkward)
 	if parsed.Faults != nil {
 		return "", nil, parsed.Faults[0]
