@@ -31,6 +31,7 @@ import (
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
 	"github.com/agentstep/agentstep/services/tools/internal/mcpcall"
 	"github.com/agentstep/agentstep/services/tools/internal/pdftext"
+	"github.com/agentstep/agentstep/services/tools/internal/script"
 	"github.com/agentstep/agentstep/services/tools/internal/vault"
 	"github.com/agentstep/agentstep/services/tools/internal/workspace"
 )
@@ -78,6 +79,7 @@ type Service struct {
 	vault   *vault.Vault
 	files   *filestore.Store
 	pdfs    *pdftext.Reader
+	scripts *script.Runner
 	shared  *catalog.Shared
 	current atomic.Pointer[contents]
 	putting sync.Mutex
@@ -89,7 +91,7 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{db: db, pdfs: pdftext.NewReader(filepath.Join(config.DataDir, "cache"))}
+	s := &Service{db: db, pdfs: pdftext.NewReader(filepath.Join(config.DataDir, "cache")), scripts: script.NewRunner()}
 	if err := s.load(ctx, config); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -131,10 +133,12 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 // RegisterInternal adds the API that only the agent service may use.
 func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
 	toolsv1.RegisterVaultServiceServer(server, &vaultServer{Service: s})
+	toolsv1.RegisterScriptsServiceServer(server, &scriptsServer{Service: s})
 }
 
-// Close closes the database.
+// Close stops scripts and closes the database.
 func (s *Service) Close() error {
+	s.scripts.Close()
 	s.current.Load().catalog.Retire(nil)
 	s.shared.Close()
 	s.files.Close()
