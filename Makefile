@@ -29,7 +29,7 @@ fuzz:
 	done
 
 bench:
-	go test -run '^$$' -bench . -benchtime 1s ./services/template ./test/e2e
+	go test -run '^$$' -bench . -benchtime 1s ./services/template ./services/tools/internal/script ./test/e2e
 
 lint: $(TOOLS)
 	go vet ./...

@@ -122,11 +122,12 @@ func (p *Printer) reply(round int32, reply *runsv1.ModelReplied) {
 
 func (p *Printer) result(r *runsv1.ToolReturned) {
 	note := milliseconds(r.GetLatencyMs())
-	if r.GetRepeated() {
+	switch {
+	case r.GetRepeated():
 		note = "a repeat, not sent"
-	} else if r.GetRetrying() {
+	case r.GetRetrying():
 		note = "trying again"
-	} else if r.GetOutcome() != toolsv1.Outcome_OUTCOME_SUCCEEDED {
+	case r.GetOutcome() != toolsv1.Outcome_OUTCOME_SUCCEEDED:
 		note = apijson.ShortName(r.GetOutcome())
 	}
 	if r.GetChildRun() != "" {

@@ -77,9 +77,9 @@ func labelsOf(slot *plan.Slot, candidates []string) []string {
 		labels[i] = exactjson.Text(cmp.Or(labels[i], candidate))
 		count[strings.ToLower(labels[i])]++
 	}
-	for i, label := range labels {
-		if count[strings.ToLower(label)] > 1 {
-			labels[i] = fmt.Sprintf("%s #%d %s", label, i+1, problem.Shorten(candidates[i], 200))
+	for i, candidate := range candidates {
+		if label := labels[i]; count[strings.ToLower(label)] > 1 {
+			labels[i] = fmt.Sprintf("%s #%d %s", label, i+1, problem.Shorten(candidate, 200))
 		}
 	}
 	return labels

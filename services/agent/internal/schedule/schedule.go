@@ -5,7 +5,7 @@ package schedule
 import (
 	"strings"
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // a container may have no zones
 
 	"github.com/robfig/cron/v3"
 
