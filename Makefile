@@ -1,7 +1,7 @@
 TOOLS := .tools/.built
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-deps test-live fuzz bench lint generate check-generated breaking clean
+.PHONY: build demo test test-deps test-live chaos cluster fuzz bench lint generate check-generated breaking clean
 
 build:
 	@go build -o bin/agentstep ./cmd/agentstep
@@ -12,15 +12,27 @@ demo:
 # The race detector needs a C compiler. Without one, the same tests run without it.
 RACE := $(if $(shell command -v $(shell go env CC)),-race)
 test:
-	CGO_ENABLED=$(if $(RACE),1,0) test/with-postgres.sh go test -count=1 $(RACE) ./...
+	CGO_ENABLED=$(if $(RACE),1,0) test/with-postgres.sh go test -count=1 -timeout 20m $(RACE) ./...
 
 # Real MCP servers and PostgreSQL with pgvector. Their tests skip without them.
-test-deps:
+test-deps: .tools/postgres
 	npm install --prefix test/mcp --no-package-lock --no-audit --no-fund --ignore-scripts --silent
-	test -x .tools/postgres/bin/postgres || micromamba create --yes --quiet --prefix "$$PWD/.tools/postgres" --override-channels --channel conda-forge postgresql pgvector
+
+.tools/postgres:
+	micromamba create --yes --quiet --prefix "$$PWD/.tools/postgres" --override-channels --channel conda-forge postgresql pgvector
 
 test-live:
 	test/live/with-model.sh go test -count=1 -timeout 60m -v ./test/live
+
+RUNS ?= 2000
+KILLS ?= 200
+SEED ?= 1
+chaos:
+	test/with-postgres.sh go test -count=1 -timeout 30m -v ./test/e2e -run TestChaos -chaos.runs $(RUNS) -chaos.kills $(KILLS) -chaos.seed $(SEED)
+
+# Its PostgreSQL is thrown away at the end.
+cluster: build .tools/postgres
+	test/with-postgres.sh sh -c 'exec deploy/cluster.sh "$$AGENTSTEP_TEST_POSTGRES" "$$@"' - $(FLAGS)
 
 FUZZTIME ?= 20s
 fuzz:
@@ -29,7 +41,7 @@ fuzz:
 	done
 
 bench:
-	go test -run '^$$' -bench . -benchtime 1s ./services/template ./services/tools/internal/script ./test/e2e
+	test/with-postgres.sh go test -timeout 30m -run '^$$' -bench . -benchtime 1s ./services/template ./services/tools/internal/script ./test/e2e
 
 lint: $(TOOLS)
 	go vet ./...

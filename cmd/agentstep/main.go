@@ -73,7 +73,7 @@ func execute() int {
 	root.AddCommand(
 		runCommand(), chatCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
 		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
-		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(),
+		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(), backupCommand(), moveCommand(),
 	)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

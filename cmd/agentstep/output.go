@@ -49,6 +49,8 @@ func (t *target) report(run *runsv1.Run) error {
 	where := fmt.Sprintf("--data %q", t.data)
 	if t.server != "" {
 		where = "--server " + t.server
+	} else if t.database != "" {
+		where = "--database URL"
 	}
 	for _, pending := range run.GetPending() {
 		decisions := strings.Replace(runstate.DecisionNames(pending.GetKind()), "answer", "answer --value JSON", 1)

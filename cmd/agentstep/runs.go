@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +30,7 @@ type runsOptions struct {
 
 func runsCommand() *cobra.Command {
 	var o runsOptions
-	group := o.group("runs", "List, show, watch, cancel and resume runs")
+	group := o.group("runs", "List, show, watch, cancel, resume and delete runs")
 	add := func(use, short string, args int, services []string, action func(context.Context, []string) error) *cobra.Command {
 		command := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: o.connected(services, action)}
 		group.AddCommand(command)
@@ -42,12 +41,19 @@ func runsCommand() *cobra.Command {
 	list := add("list", "List runs, newest first", 0, onlyRuns, o.list).Flags()
 	list.StringVar(&o.listing.Flow, "flow", "", "only runs of the flow with this `name`")
 	list.StringVar(&o.listing.Parent, "parent", "", "only the children of the run with this `id`")
+	list.StringToStringVar(&o.listing.Labels, "label", nil, "only runs with this label, as `KEY=VALUE`")
+	list.Var(moment{&o.listing.StartTime}, "since", "only runs created since this `time`: a date, RFC 3339, or an age such as 3d")
+	list.Var(moment{&o.listing.EndTime}, "until", "only runs created before this `time`")
 	list.StringVar(&o.state, "state", "", "only runs in this `state`, such as failed")
 	list.Int32Var(&o.listing.PageSize, "limit", 20, "the most runs to list, up to 1,000")
 	add("show RUN", "Show every round of a run, and its output", 1, onlyRuns, o.show).
 		Flags().BoolVar(&o.full, "full", false, "show prompts, replies and results whole")
 	add("watch RUN", "Follow a run until it ends or waits; with --json, one event a line", 1, onlyRuns, o.watch)
 	add("cancel RUN", "End a run", 1, onlyRuns, o.cancel)
+	add("delete RUN", "Remove a run that has ended, with its children and its files", 1, host.All, func(ctx context.Context, args []string) error {
+		deleted, err := o.agent.DeleteRun(ctx, &agentv1.DeleteRunRequest{Id: args[0]})
+		return o.print(deleted, "deleted run "+args[0], err)
+	})
 	resume := add("resume RUN PENDING approve|reject|answer|retry|fail", "Give a waiting run a decision", 3, host.All, o.resume)
 	o.addressFlag(resume)
 	o.configFlag(resume)
@@ -59,7 +65,7 @@ func runsCommand() *cobra.Command {
 
 func (o *runsOptions) connected(services []string, action func(context.Context, []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		if _, err := os.Stat(filepath.Join(o.data, "runs.db")); err != nil && o.server == "" {
+		if !o.has(host.Runs) {
 			return invalid(fmt.Errorf("no runs are stored in %s; give --data or --server", o.data))
 		}
 		return o.with(command.Context(), services, func(conn connection) error {
@@ -102,7 +108,7 @@ func (o *runsOptions) watch(ctx context.Context, args []string) error {
 		visit = func(event *runsv1.Event) { printErr = cmp.Or(printErr, printMessage(event)) }
 	}
 	run, err := o.runs.GetRun(ctx, &runsv1.GetRunRequest{Id: args[0]})
-	if err == nil && o.server == "" { // this process holds the data folder, so nothing else can add to it
+	if err == nil && o.server+o.database == "" { // this process holds the data folder, so nothing else can add to it
 		err = runstate.Replay(ctx, o.runs, args[0], visit)
 	} else if err == nil {
 		run, err = (&follower{runs: o.runs, id: args[0], visit: visit}).untilSettled(ctx)
@@ -110,7 +116,7 @@ func (o *runsOptions) watch(ctx context.Context, args []string) error {
 	if err != nil || printErr != nil {
 		return cmp.Or(err, printErr)
 	}
-	if !runstate.Settled(run.GetState()) && o.server == "" {
+	if !runstate.Settled(run.GetState()) {
 		return errors.New("the run was cut short; it goes on when 'agentstep serve' starts on this data folder")
 	}
 	return exitFor(run.GetState())

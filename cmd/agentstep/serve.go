@@ -17,16 +17,18 @@ import (
 	"github.com/agentstep/agentstep/internal/files"
 	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/services/agent"
 )
 
 const defaultHTTP = "127.0.0.1:8080"
 
 type serveOptions struct {
 	target
-	http, grpc string
-	services   []string
-	addresses  map[string]*string
-	drain      time.Duration
+	http, grpc      string
+	services        []string
+	addresses       map[string]*string
+	drain, takeover time.Duration
+	limits          agent.Config
 }
 
 func serveCommand() *cobra.Command {
@@ -46,15 +48,21 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&o.grpc, "grpc", "127.0.0.1:9090", "the gRPC `address`")
 	flags.StringSliceVar(&o.services, "services", host.All, "the `list` of services to host")
 	flags.DurationVar(&o.drain, "drain", 5*time.Second, "how long runs may go on after SIGTERM; the rest resume at the next start")
+	flags.DurationVar(&o.takeover, "takeover", 5*time.Second, "how long an agent process may be silent before its runs move to another")
+	flags.IntVar(&o.limits.MostRuns, "max-runs", 10_000, "the most runs under way in this process; one tenant gets at most 80%")
+	flags.Var(span{&o.limits.Retain}, "retain", "delete runs this long after their end, such as 90d (default: never)")
 	for _, name := range []string{host.Runs, host.Tools, host.Template} {
-		o.addresses[name] = flags.String(name+"-addr", "", "the gRPC `address` of the "+name+" service, if it is not hosted here")
+		o.addresses[name] = flags.String(name+"-addr", "", "the gRPC `address` of the "+name+" service, or several with commas, if it is not hosted here")
 	}
 	return command
 }
 
 func (o *serveOptions) hostConfig() (host.Config, error) {
-	config := host.Config{Services: o.services, Addresses: map[string]string{}, Drain: o.drain}
+	config := host.Config{Services: o.services, Addresses: map[string]string{}, Drain: o.drain, TakeoverAfter: o.takeover, Agent: o.limits}
 	var errs []error
+	if o.takeover < 250*time.Millisecond || o.limits.MostRuns < 1 || o.limits.Retain != 0 && o.limits.Retain < time.Second {
+		errs = append(errs, errors.New("--takeover must be at least 250ms, --max-runs 1, and --retain 1s"))
+	}
 	if len(o.services) == 0 {
 		errs = append(errs, errors.New("--services is empty"))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -18,15 +19,15 @@ import (
 	"github.com/agentstep/agentstep/internal/files"
 	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/rpc"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/tools"
 )
 
 // target is where a command's services are: in a running server, or in its own process.
 type target struct {
-	server, data, config, blobs string
-	allowed                     []string
-	json                        bool
+	server, data, database, config, blobs string
+	allowed                               []string
+	json                                  bool
 }
 
 type connection interface {
@@ -36,7 +37,8 @@ type connection interface {
 
 func (t *target) dataFlag(command *cobra.Command) {
 	command.PersistentFlags().StringVar(&t.data, "data", ".agentstep", "the `folder` that holds runs and credentials")
-	command.PersistentFlags().StringVar(&t.blobs, "blobs", os.Getenv("AGENTSTEP_BLOBS"), "the folder or s3:// `URL` that holds files (default: files/ in the data folder)")
+	command.PersistentFlags().StringVar(&t.database, "database", "", "keep them in the PostgreSQL database at this `URL` instead")
+	command.PersistentFlags().StringVar(&t.blobs, "blobs", os.Getenv("AGENTSTEP_BLOBS"), "the folder or s3:// `URL` that holds files (default: files/ in the data folder, or the database)")
 }
 
 func (t *target) addressFlag(command *cobra.Command) {
@@ -118,7 +120,7 @@ func (t *target) with(ctx context.Context, services []string, use func(connectio
 	default:
 		conn, err = t.host(ctx, host.Config{Services: services})
 	}
-	if errors.Is(err, sqlitedb.ErrInUse) {
+	if errors.Is(err, sqldb.ErrInUse) {
 		return fmt.Errorf("%w; if that is a server, add --server with its address, or else use another --data folder", err)
 	} else if err != nil {
 		return err
@@ -131,7 +133,7 @@ func (t *target) with(ctx context.Context, services []string, use func(connectio
 }
 
 func (t *target) host(ctx context.Context, config host.Config) (_ *host.Host, err error) {
-	config.DataDir, config.Log, config.Tools.Blobs = t.data, newLog(), t.blobs
+	config.Location, config.Log, config.Tools.Blobs = t.location(), newLog(), t.blobs
 	if config.Tools.SecretKey, err = secretKey("AGENTSTEP_SECRET_KEY"); err != nil {
 		return nil, err
 	}
@@ -153,6 +155,14 @@ func (t *target) host(ctx context.Context, config host.Config) (_ *host.Host, er
 		config.Tools.AllowedAddresses = append(config.Tools.AllowedAddresses, allowed)
 	}
 	return host.Start(ctx, config)
+}
+
+func (t *target) location() sqldb.Location { return sqldb.Location{URL: t.database, Dir: t.data} }
+
+// has reports whether there may be anything of a service to work on.
+func (t *target) has(service string) bool {
+	found, _ := fs.Glob(os.DirFS(t.data), service+".db*")
+	return found != nil || t.server+t.database != ""
 }
 
 func newLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

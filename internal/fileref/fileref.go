@@ -60,6 +60,15 @@ func IsID(text string) bool { return len(text) == len("file_")+32 && anyID.Match
 // Find returns the first ids in a text.
 func Find(text string) []string { return anyID.FindAllString(text, 200) }
 
+// FindAll returns every id in some bytes, once each.
+func FindAll(data []byte) (ids []string) {
+	for _, id := range anyID.FindAll(data, -1) {
+		ids = append(ids, string(id))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 var link = regexp.MustCompile(`^(?:https?://[^/]+)?/v1/files/(file_[0-9a-f]{32})/content\?(.*)$`)
 
 // Link returns the path that serves a file's bytes.

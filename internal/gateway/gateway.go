@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -123,6 +124,9 @@ func LocalOnly(next http.Handler) http.Handler {
 func writeError(w http.ResponseWriter, httpStatus int, err error) {
 	if httpStatus == 0 {
 		httpStatus = runtime.HTTPStatusFromCode(status.Code(err))
+	}
+	if after := problem.RetryAfter(err); after > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(after.Seconds())))
 	}
 	writeJSON(w, httpStatus, errorBody(err))
 }

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/rpc"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/agent"
 	"github.com/agentstep/agentstep/services/runs"
 	"github.com/agentstep/agentstep/services/template"
@@ -35,16 +37,18 @@ const (
 // All is every service, each after those that it calls.
 var All = []string{Template, Tools, Runs, Agent}
 
-// takeoverAfter covers a restart of the runs service or a brief break in the network.
-const takeoverAfter = 5 * time.Second
-
 // Config says what a process hosts and where the rest is.
 type Config struct {
 	Services []string
 	// Addresses has the gRPC address of each service that is needed and not hosted.
 	Addresses map[string]string
-	DataDir   string
-	// Tools configures that service, but for its DataDir.
+	Location  sqldb.Location
+	// TakeoverAfter is as in the runs service. The default of 5s covers a restart of that, or a
+	// brief break in the network.
+	TakeoverAfter time.Duration
+	// Agent configures that service's limits.
+	Agent agent.Config
+	// Tools configures that service, but for its Location and Drain.
 	Tools tools.Config
 	// Drain is how long work under way may go on at shutdown.
 	Drain time.Duration
@@ -109,18 +113,21 @@ func (h *Host) newService(ctx context.Context, name string) (service, error) {
 		return template.New(), nil
 	case Tools:
 		config := h.config.Tools
-		config.DataDir = h.config.DataDir
+		// Cutting a write short leaves its run waiting, so a server gives it the time that a call has.
+		if config.Location = h.config.Location; h.config.Drain > 0 {
+			config.Drain = max(h.config.Drain, 30*time.Second)
+		}
 		return tools.New(ctx, config)
 	case Runs:
-		config := runs.Config{DataDir: h.config.DataDir, Log: h.config.Log}
-		if !slices.Contains(h.config.Services, Agent) {
-			config.TakeoverAfter = takeoverAfter
+		config := runs.Config{Location: h.config.Location, Log: h.config.Log}
+		if !slices.Contains(h.config.Services, Agent) || config.Location.URL != "" {
+			config.TakeoverAfter = cmp.Or(h.config.TakeoverAfter, 5*time.Second)
 		}
 		return runs.New(ctx, config)
 	default:
-		h.agent = agent.New(agent.Config{
-			Runs: h.conns[Runs], Tools: h.conns[Tools], Template: h.conns[Template], Drain: h.config.Drain, Log: h.config.Log,
-		})
+		config := h.config.Agent
+		config.Runs, config.Tools, config.Template, config.Drain, config.Log = h.conns[Runs], h.conns[Tools], h.conns[Template], h.config.Drain, h.config.Log
+		h.agent = agent.New(config)
 		return h.agent, nil
 	}
 }

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
@@ -192,6 +194,16 @@ func detail[D any](err error) (none D) {
 		}
 	}
 	return none
+}
+
+// Overloaded is RESOURCE_EXHAUSTED, with a hint of when to try again.
+func Overloaded(after time.Duration, format string, args ...any) error {
+	return newStatus(codes.ResourceExhausted, "OVERLOADED", fmt.Sprintf(format, args...), &errdetails.RetryInfo{RetryDelay: durationpb.New(after)}).Err()
+}
+
+// RetryAfter returns that hint, or 0.
+func RetryAfter(err error) time.Duration {
+	return detail[*errdetails.RetryInfo](err).GetRetryDelay().AsDuration()
 }
 
 func newStatus(code codes.Code, reason, message string, details ...protoadapt.MessageV1) *status.Status {

@@ -2,12 +2,16 @@ package rpc
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/fullstorydev/grpchan/inprocgrpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/agentstep/agentstep/internal/limits"
@@ -22,14 +26,31 @@ func NewServer(interceptors Interceptors, maxMessage int) *grpc.Server {
 		grpc.UnaryInterceptor(interceptors.Unary),
 		grpc.StreamInterceptor(interceptors.Stream),
 		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second}),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
 	)
 }
 
-// Dial returns a connection to another process. It connects when it is first used.
+// Dial returns a connection that spreads its calls over the replicas at an address, or at several
+// with commas between them. It connects when it is first used.
 func Dial(address string) (*grpc.ClientConn, error) {
+	listed := manual.NewBuilderWithScheme("list")
+	if strings.Contains(address, ",") {
+		var state resolver.State
+		for one := range strings.SplitSeq(address, ",") {
+			state.Endpoints = append(state.Endpoints, resolver.Endpoint{Addresses: []resolver.Address{{Addr: strings.TrimSpace(one)}}})
+		}
+		listed.InitialState(state)
+		address = "list:///" + state.Endpoints[0].Addresses[0].Addr
+	}
 	return grpc.NewClient(address,
+		grpc.WithResolvers(listed),
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
+		grpc.WithDisableServiceConfig(),
+		// The shortest that gRPC allows. It is what ends the calls to a replica that has fallen silent.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 3 * time.Second}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.InternalMessage)),
 		grpc.WithStaticStreamWindowSize(window),

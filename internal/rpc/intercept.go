@@ -23,6 +23,7 @@ import (
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/sqldb"
 )
 
 // Interceptors check each request before a service sees it, and turn whatever the
@@ -68,6 +69,9 @@ func (i Interceptors) finish(method string, err *error) {
 		*err = known.Err()
 	} else if errors.Is(*err, context.Canceled) || errors.Is(*err, context.DeadlineExceeded) {
 		*err = status.FromContextError(*err).Err()
+	} else if sqldb.IsOutage(*err) {
+		i.Log.Warn("the database is away or full", "method", method, "error", *err)
+		*err = problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "the database is away or full")
 	} else {
 		i.Log.Error("request failed", "method", method, "error", *err)
 		*err = problem.Status(codes.Internal, "INTERNAL", "internal error; the server's log has the cause")

@@ -159,6 +159,7 @@ const (
 	Raised              = "RAISED"
 	ConfidenceNotMet    = "CONFIDENCE_NOT_MET"
 	LimitExceeded       = "LIMIT_EXCEEDED"
+	CrashLoop           = "CRASH_LOOP"
 	Cancelled           = "CANCELLED"
 	Internal            = "INTERNAL"
 )

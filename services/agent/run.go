@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -158,7 +159,7 @@ func (s *Service) start(ctx context.Context, body proto.Message, invalid error, 
 		return nil, problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "runs cannot be stored at the moment, so none was started")
 	default:
 	}
-	id, results := s.engine.Start(request)
+	id, results := s.engine.Start(ctx, request)
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -169,6 +170,8 @@ func (s *Service) start(ctx context.Context, body proto.Message, invalid error, 
 		switch {
 		case isDuplicate:
 			return s.repeat(ctx, request, duplicate.Earlier)
+		case errors.Is(result.Err, engine.ErrOverloaded):
+			return nil, problem.Overloaded(time.Second, "%v, so none was started; try again", result.Err)
 		case errors.Is(result.Err, journal.ErrLost):
 			return s.fetch(ctx, id, request.Detach)
 		case errors.Is(result.Err, journal.ErrStopped):

@@ -18,6 +18,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/agent/internal/engine"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -90,13 +91,15 @@ func (s *Service) keepSchedules(ctx context.Context) {
 	fired := map[string]time.Time{}
 	for ctx.Err() == nil {
 		now := time.Now()
-		if d, err := s.registry.Current(ctx); err == nil {
-			for _, flow := range d.Flows {
+		_ = s.eachTenant(ctx, func(ctx context.Context) error { // the next look tries again
+			d, err := s.registry.Current(ctx)
+			for _, flow := range cmp.Or(d, &plan.Definitions{}).Flows {
 				for _, given := range flow.GetTriggers().GetSchedules() {
 					s.tick(ctx, flow, given, now, fired)
 				}
 			}
-		}
+			return err
+		})
 		_ = model.Sleep(ctx, time.Until(now.Truncate(lookEvery).Add(lookEvery))) // the loop sees the stop
 	}
 }
@@ -107,7 +110,7 @@ func (s *Service) tick(ctx context.Context, flow *agentv1.Flow, given *agentv1.S
 		return
 	}
 	input := cmp.Or(given.GetInput(), "{}")
-	key := strings.Join([]string{flow.GetName(), given.GetCron(), given.GetTimeZone(), input}, "\x00")
+	key := strings.Join([]string{tenant.Of(ctx), flow.GetName(), given.GetCron(), given.GetTimeZone(), input}, "\x00")
 	since := slices.MaxFunc([]time.Time{fired[key], flow.GetCreateTime().AsTime(), now.Add(-catchUp)}, time.Time.Compare)
 	tick := parsed.Latest(since, now)
 	if tick.IsZero() {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,16 +13,17 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/runs/internal/journal"
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
 // Config configures the service.
 type Config struct {
-	// DataDir is the folder of runs.db.
-	DataDir string
-	// TakeoverAfter is how long an agent process may be detached before its runs move.
-	// Too short, and a broken stream repeats the model calls in flight. Zero suits a
+	// Location is PostgreSQL, or the folder of runs.db.
+	Location sqldb.Location
+	// TakeoverAfter is how long an agent process may be silent before its runs move.
+	// Too short, and a pause repeats the model calls in flight. Zero suits a
 	// service whose only agent is in its own process.
 	TakeoverAfter time.Duration
 	Log           *slog.Logger
@@ -37,12 +37,15 @@ type Service struct {
 
 // New opens the database and starts the writer.
 func New(ctx context.Context, config Config) (*Service, error) {
-	s, err := store.Open(ctx, filepath.Join(config.DataDir, "runs.db"))
+	s, err := store.Open(ctx, config.Location)
 	if err != nil {
 		return nil, err
 	}
 	return &Service{s, journal.Start(s, config.TakeoverAfter, config.Log)}, nil
 }
+
+// Move takes the runs of a folder that no service has open to PostgreSQL.
+func Move(ctx context.Context, at sqldb.Location) error { return store.Move(ctx, at) }
 
 // Register adds the public API to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {

@@ -28,7 +28,7 @@ type runsServer struct {
 }
 
 func (s *runsServer) head(ctx context.Context, id string) (store.Head, error) {
-	head, err := s.store.Head(ctx, tenant.Default, id)
+	head, err := s.store.Head(ctx, tenant.Of(ctx), id)
 	return head, describe(err, id)
 }
 
@@ -95,7 +95,7 @@ func (s *runsServer) WatchRun(request *runsv1.WatchRunRequest, stream runsv1.Run
 	}
 	return s.follow(ctx, request.GetId(), live, func(head store.Head, watcher *journal.Watcher) (bool, error) {
 		for sent < head.LastSequence {
-			events, _, err := s.store.Events(ctx, tenant.Default, request.GetId(), sent, largestPage)
+			events, _, err := s.store.Events(ctx, tenant.Of(ctx), request.GetId(), sent, largestPage)
 			if err != nil {
 				return false, err
 			}
@@ -115,8 +115,7 @@ func (s *runsServer) ListRuns(ctx context.Context, request *runsv1.ListRunsReque
 	if token := request.GetPageToken(); token != "" && uuid.Validate(token) != nil {
 		return nil, errBadToken
 	}
-	filter := store.Filter{BeforeID: request.GetPageToken(), Flow: request.GetFlow(), Parent: request.GetParent(), State: request.GetState()}
-	runs, more, err := s.store.Summaries(ctx, tenant.Default, filter, min(cmp.Or(request.GetPageSize(), defaultRunsPage), largestPage))
+	runs, more, err := s.store.Summaries(ctx, tenant.Of(ctx), request, min(cmp.Or(request.GetPageSize(), defaultRunsPage), largestPage))
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +134,7 @@ func (s *runsServer) ListEvents(ctx context.Context, request *runsv1.ListEventsR
 	if _, err := s.head(ctx, request.GetId()); err != nil {
 		return nil, err
 	}
-	events, more, err := s.store.Events(ctx, tenant.Default, request.GetId(), int32(after), min(cmp.Or(request.GetPageSize(), largestPage), largestPage))
+	events, more, err := s.store.Events(ctx, tenant.Of(ctx), request.GetId(), int32(after), min(cmp.Or(request.GetPageSize(), largestPage), largestPage))
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +146,7 @@ func (s *runsServer) ListEvents(ctx context.Context, request *runsv1.ListEventsR
 }
 
 func (s *runsServer) CancelRun(ctx context.Context, request *runsv1.CancelRunRequest) (*runsv1.Run, error) {
-	if err := s.journal.Cancel(ctx, tenant.Default, request.GetId()); err != nil {
+	if err := s.journal.Cancel(ctx, tenant.Of(ctx), request.GetId()); err != nil {
 		return nil, describe(err, request.GetId())
 	}
 	return s.GetRun(ctx, &runsv1.GetRunRequest{Id: request.GetId()})

@@ -51,7 +51,7 @@ func (s *filesServer) UploadFile(stream toolsv1.FilesService_UploadFileServer) e
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	file, err := s.files.Put(stream.Context(), tenant.Default, first.GetName(), first.GetMimeType(), &upload{stream, first.GetChunk()})
+	file, err := s.files.Put(stream.Context(), tenant.Of(stream.Context()), first.GetName(), first.GetMimeType(), &upload{stream, first.GetChunk()})
 	if err != nil {
 		return err
 	}
@@ -59,11 +59,11 @@ func (s *filesServer) UploadFile(stream toolsv1.FilesService_UploadFileServer) e
 }
 
 func (s *filesServer) ImportFile(ctx context.Context, request *toolsv1.ImportFileRequest) (*toolsv1.File, error) {
-	return s.files.Import(ctx, tenant.Default, request)
+	return s.files.Import(ctx, tenant.Of(ctx), request)
 }
 
 func (s *filesServer) GetFile(ctx context.Context, request *toolsv1.GetFileRequest) (*toolsv1.File, error) {
-	return s.files.Get(ctx, tenant.Default, request.GetId())
+	return s.files.Get(ctx, tenant.Of(ctx), request.GetId())
 }
 
 func (s *filesServer) ListFiles(ctx context.Context, request *toolsv1.ListFilesRequest) (*toolsv1.ListFilesResponse, error) {
@@ -71,7 +71,7 @@ func (s *filesServer) ListFiles(ctx context.Context, request *toolsv1.ListFilesR
 	if token := request.GetPageToken(); token != "" && !fileref.IsID(token) {
 		return nil, problem.At("pageToken", "not a token that this method returned")
 	}
-	files, err := s.files.List(ctx, tenant.Default, request.GetPageToken(), page+1)
+	files, err := s.files.List(ctx, tenant.Of(ctx), request.GetPageToken(), page+1)
 	if len(files) > page {
 		return &toolsv1.ListFilesResponse{Files: files[:page], NextPageToken: files[page-1].GetId()}, err
 	}
@@ -83,12 +83,12 @@ func (s *filesServer) DownloadFile(request *toolsv1.DownloadFileRequest, stream 
 	if request.GetLink() != "" {
 		find, by = s.files.Follow, request.GetLink()
 	}
-	file, err := find(ctx, tenant.Default, by)
+	file, err := find(ctx, tenant.Of(ctx), by)
 	if err != nil {
 		return err
 	}
 	described := file
-	return s.files.Read(ctx, tenant.Default, file, func(chunk []byte) error {
+	return s.files.Read(ctx, tenant.Of(ctx), file, func(chunk []byte) error {
 		err := stream.Send(&toolsv1.DownloadFileResponse{File: described, Chunk: chunk})
 		described = nil
 		return cmp.Or(ctx.Err(), err)
@@ -96,11 +96,11 @@ func (s *filesServer) DownloadFile(request *toolsv1.DownloadFileRequest, stream 
 }
 
 func (s *filesServer) GetFileText(ctx context.Context, request *toolsv1.GetFileTextRequest) (*toolsv1.FileText, error) {
-	file, err := s.files.Get(ctx, tenant.Default, request.GetId())
+	file, err := s.files.Get(ctx, tenant.Of(ctx), request.GetId())
 	if err != nil {
 		return nil, err
 	}
-	content, err := s.files.ReadAll(ctx, tenant.Default, file)
+	content, err := s.files.ReadAll(ctx, tenant.Of(ctx), file)
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +130,13 @@ func (s *filesServer) GetFileText(ctx context.Context, request *toolsv1.GetFileT
 }
 
 func (s *filesServer) SignFile(ctx context.Context, request *toolsv1.SignFileRequest) (*toolsv1.FileLink, error) {
-	if _, err := s.files.Get(ctx, tenant.Default, request.GetId()); err != nil {
+	if _, err := s.files.Get(ctx, tenant.Of(ctx), request.GetId()); err != nil {
 		return nil, err
 	}
 	until := time.Unix(time.Now().Unix()+1+int64(cmp.Or(request.GetTtlSeconds(), int32(filestore.LinkLife/time.Second))), 0)
-	return &toolsv1.FileLink{Url: s.files.Sign(tenant.Default, request.GetId(), until), ExpireTime: timestamppb.New(until)}, nil
+	return &toolsv1.FileLink{Url: s.files.Sign(tenant.Of(ctx), request.GetId(), until), ExpireTime: timestamppb.New(until)}, nil
 }
 
 func (s *filesServer) DeleteFile(ctx context.Context, request *toolsv1.DeleteFileRequest) (*toolsv1.DeleteFileResponse, error) {
-	return &toolsv1.DeleteFileResponse{}, s.files.Delete(ctx, tenant.Default, request.GetId())
+	return &toolsv1.DeleteFileResponse{}, s.files.Delete(ctx, tenant.Of(ctx), request.GetId())
 }

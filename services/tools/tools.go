@@ -8,20 +8,16 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
+	"os"
 	"path/filepath"
-	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/outbound"
-	"github.com/agentstep/agentstep/internal/problem"
-	"github.com/agentstep/agentstep/internal/runstate"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
-	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/tools/internal/blob"
 	"github.com/agentstep/agentstep/services/tools/internal/catalog"
@@ -29,6 +25,7 @@ import (
 	"github.com/agentstep/agentstep/services/tools/internal/datatable"
 	"github.com/agentstep/agentstep/services/tools/internal/filestore"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
+	"github.com/agentstep/agentstep/services/tools/internal/ledger"
 	"github.com/agentstep/agentstep/services/tools/internal/mcpcall"
 	"github.com/agentstep/agentstep/services/tools/internal/pdftext"
 	"github.com/agentstep/agentstep/services/tools/internal/script"
@@ -38,12 +35,14 @@ import (
 
 // Config configures the service.
 type Config struct {
-	// DataDir is the folder of tools.db.
-	DataDir string
+	// Location is PostgreSQL, or the folder of tools.db. The folder has the key file and caches in any case.
+	Location sqldb.Location
+	// Drain is how long Close lets writes go on. One that is cut short has an unknown outcome. Default none.
+	Drain time.Duration
 	// SecretKey encrypts what is stored; see ParseSecretKey. Default: secret.key in
-	// DataDir, made on first use, which protects a copy of the database but not of the folder.
+	// the folder, made on first use, which protects a copy of the database but not of the folder.
 	SecretKey []byte
-	// Blobs is where the bytes of files go: a folder, or an s3:// URL. Default: files/ in DataDir.
+	// Blobs is where the bytes of files go: a folder, or an s3:// URL. Default: PostgreSQL, or files/ in the folder.
 	Blobs string
 	// AllowedAddresses may be fetched from although they are not public. Whoever supplies a
 	// run's data can then reach them. Default none.
@@ -59,15 +58,31 @@ type Command = mcpcall.Command
 // RotateKey encrypts a data folder's credentials anew, while no service has it open. Without
 // a new key, it makes one and keeps it in the folder.
 func RotateKey(ctx context.Context, config Config, newKey []byte) error {
-	db, err := database.Open(ctx, config.DataDir)
+	db, err := database.Open(ctx, config.Location)
 	if err != nil {
 		return err
 	}
-	v, err := vault.Open(ctx, db, config.DataDir, config.SecretKey)
+	v, err := vault.Open(ctx, db, config.Location.Dir, config.SecretKey)
 	if err == nil {
-		err = v.Rotate(ctx, config.DataDir, newKey)
+		err = v.Rotate(ctx, config.Location.Dir, newKey)
 	}
 	return errors.Join(err, db.Close())
+}
+
+func (c Config) openBlobs() (blob.Store, error) {
+	return blob.Open(cmp.Or(c.Blobs, filepath.Join(c.Location.Dir, "files")))
+}
+
+// Move takes the data of a folder that no service has open to PostgreSQL.
+func Move(ctx context.Context, config Config) (err error) {
+	var files blob.Store
+	if config.Blobs == "" {
+		files, err = config.openBlobs()
+	}
+	if err != nil {
+		return err
+	}
+	return database.Move(ctx, config.Location, files)
 }
 
 // ParseSecretKey reads a key of 64 hex digits.
@@ -75,23 +90,24 @@ func ParseSecretKey(text string) ([]byte, error) { return vault.ParseKey(text) }
 
 // Service is the tools service.
 type Service struct {
-	db      *sqlitedb.DB
+	db      *sqldb.DB
 	vault   *vault.Vault
 	files   *filestore.Store
 	pdfs    *pdftext.Reader
 	scripts *script.Runner
 	shared  *catalog.Shared
-	current atomic.Pointer[contents]
-	putting sync.Mutex
+	ledger  *ledger.Ledger
+	drain   time.Duration
+	tenants sync.Map // *holder by name
 }
 
 // New opens the database and loads the catalog.
 func New(ctx context.Context, config Config) (*Service, error) {
-	db, err := database.Open(ctx, config.DataDir)
+	db, err := database.Open(ctx, config.Location)
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{db: db, pdfs: pdftext.NewReader(filepath.Join(config.DataDir, "cache")), scripts: script.NewRunner()}
+	s := &Service{db: db, drain: config.Drain, pdfs: pdftext.NewReader(filepath.Join(config.Location.Dir, "cache")), scripts: script.NewRunner()}
 	if err := s.load(ctx, config); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -99,28 +115,26 @@ func New(ctx context.Context, config Config) (*Service, error) {
 }
 
 func (s *Service) load(ctx context.Context, config Config) (err error) {
-	if s.vault, err = vault.Open(ctx, s.db, config.DataDir, config.SecretKey); err != nil {
+	if s.vault, err = vault.Open(ctx, s.db, config.Location.Dir, config.SecretKey); err != nil {
 		return err
 	}
 	guard := outbound.Guard{Allowed: config.AllowedAddresses}
-	blobs, err := blob.Open(cmp.Or(config.Blobs, filepath.Join(config.DataDir, "files")))
-	if err != nil {
+	blobs, err := config.openBlobs()
+	if s.db.Shared && config.Blobs == "" {
+		blobs = blob.Table{Queries: s.db.Queries}
+	}
+	if err := cmp.Or(err, os.MkdirAll(config.Location.Dir, 0o700)); err != nil {
 		return err
 	}
 	s.files = filestore.New(filestore.Config{
-		DB: s.db, Blobs: blobs, Spool: config.DataDir,
+		DB: s.db, Blobs: blobs, Spool: config.Location.Dir,
 		LinkKey: s.vault.LinkKey, Guard: guard,
 	})
-	s.shared = &catalog.Shared{Caller: httpcall.NewCaller(outbound.NewTransport), Files: s.files, Command: config.Command, Guarded: httpcall.NewCaller(guard.Transport)}
+	s.shared = &catalog.Shared{Caller: httpcall.NewCaller(outbound.NewTransport), Files: s.files, Retiring: &sync.WaitGroup{}, Command: config.Command, Guarded: httpcall.NewCaller(guard.Transport)}
 	s.shared.BuiltIn = workspace.Tools(s.db, s.files)
 	maps.Copy(s.shared.BuiltIn, datatable.Tools(s.db))
 	s.shared.BuiltIn[toolname.HTTPRequest] = s.shared.Guarded.AnyRequest()
-	entries, err := s.vault.Load(ctx, tenant.Default)
-	if err != nil {
-		return err
-	}
-	stored, err := s.decode(entries, nil)
-	s.current.Store(stored)
+	s.ledger, err = ledger.New(ctx, s.db)
 	return err
 }
 
@@ -139,44 +153,13 @@ func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
 // Close stops scripts and closes the database.
 func (s *Service) Close() error {
 	s.scripts.Close()
-	s.current.Load().catalog.Retire(nil)
+	s.ledger.Close(s.drain)
+	for _, found := range s.tenants.Range {
+		if h, _ := found.(*holder); h.current.Load() != nil {
+			h.current.Load().catalog.Retire(nil)
+		}
+	}
 	s.shared.Close()
 	s.files.Close()
 	return s.db.Close()
-}
-
-type toolsServer struct {
-	toolsv1.UnimplementedToolsServiceServer
-	*Service
-}
-
-func (s *toolsServer) GetCatalog(context.Context, *toolsv1.GetCatalogRequest) (*toolsv1.Catalog, error) {
-	return s.current.Load().catalog.Public, nil
-}
-
-func (s *toolsServer) MapConnections(_ context.Context, request *toolsv1.MapConnectionsRequest) (*toolsv1.MapConnectionsResponse, error) {
-	catalog := s.current.Load().catalog
-	chosen := map[string]string{}
-	for _, service := range slices.Concat(slices.Sorted(maps.Keys(request.GetConnections())), request.GetServices()) {
-		name, named := request.GetConnections()[service]
-		connection, err := catalog.Connection(service, name)
-		if named && name == "" {
-			err = errors.New("the name of the connection for the service " + service + " is empty")
-		}
-		if err != nil {
-			return nil, problem.Status(codes.NotFound, runstate.ConnectionNotFound, "%v", err)
-		}
-		if slices.Contains(request.GetServices(), service) {
-			chosen[service] = connection
-		}
-	}
-	return &toolsv1.MapConnectionsResponse{Connections: chosen}, nil
-}
-
-func (s *toolsServer) CallTool(ctx context.Context, request *toolsv1.CallToolRequest) (*toolsv1.CallToolResponse, error) {
-	return s.current.Load().catalog.Call(ctx, request), nil
-}
-
-func (s *toolsServer) DiscoverTools(ctx context.Context, request *toolsv1.DiscoverToolsRequest) (*toolsv1.DiscoverToolsResponse, error) {
-	return s.current.Load().catalog.Discover(ctx, request), nil
 }

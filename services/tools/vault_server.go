@@ -1,11 +1,13 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -16,7 +18,6 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/tenant"
-	"github.com/agentstep/agentstep/services/tools/internal/catalog"
 	"github.com/agentstep/agentstep/services/tools/internal/signing"
 	"github.com/agentstep/agentstep/services/tools/internal/vault"
 )
@@ -27,27 +28,6 @@ const (
 	connectionKind = "connection"
 	providerKind   = "provider"
 )
-
-// contents is the vault's entries, decoded.
-type contents struct {
-	entries     map[vault.Key]vault.Entry
-	catalog     *catalog.Catalog
-	tools       map[string]*toolsv1.Tool
-	connections map[string]*toolsv1.Connection
-	providers   map[string]*toolsv1.ProviderCredential
-}
-
-// decode keeps the sessions and tokens of the connections that an earlier catalog has unchanged.
-func (s *Service) decode(entries map[vault.Key]vault.Entry, earlier *catalog.Catalog) (*contents, error) {
-	tools, toolsErr := decodeKind[toolsv1.Tool](entries, toolKind)
-	connections, connectionsErr := decodeKind[toolsv1.Connection](entries, connectionKind)
-	providers, providersErr := decodeKind[toolsv1.ProviderCredential](entries, providerKind)
-	if err := errors.Join(toolsErr, connectionsErr, providersErr); err != nil {
-		return nil, err
-	}
-	checked, err := catalog.New(s.shared, tools, connections, earlier)
-	return &contents{entries, checked, tools, connections, providers}, err
-}
 
 func decodeKind[T any, M interface {
 	*T
@@ -82,10 +62,26 @@ type vaultServer struct {
 }
 
 func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntriesRequest) (*toolsv1.PutEntriesResponse, error) {
-	s.putting.Lock()
-	defer s.putting.Unlock()
-	before, source := s.current.Load(), request.GetSource()
-	entries := maps.Clone(before.entries)
+	for {
+		response, saved, err := s.put(ctx, request)
+		if saved && s.db.Shared {
+			time.Sleep(trustFor)
+		}
+		if !errors.Is(err, vault.ErrStale) {
+			return response, err
+		}
+	}
+}
+
+func (s *vaultServer) put(ctx context.Context, request *toolsv1.PutEntriesRequest) (_ *toolsv1.PutEntriesResponse, saved bool, _ error) {
+	h := s.holderOf(ctx)
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	before, err := s.refresh(ctx, h)
+	if err != nil {
+		return nil, false, err
+	}
+	entries, source := maps.Clone(before.entries), request.GetSource()
 	maps.DeleteFunc(entries, func(key vault.Key, entry vault.Entry) bool {
 		removed := map[string][]string{providerKind: request.GetRemovedProviders(), connectionKind: request.GetRemovedConnections()}
 		return source != "" && entry.Source == source || slices.Contains(removed[key.Kind], key.Name)
@@ -95,29 +91,28 @@ func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntrie
 		encodeKind(entries, connectionKind, source, request.GetConnections()),
 		encodeKind(entries, providerKind, source, request.GetProviders()),
 	); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	after, err := s.decode(entries, before.catalog)
+	after, err := s.decode(ctx, entries, before, before.revision+1)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	preview, err := after.catalog.Inspect(before.catalog)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	if !request.GetValidateOnly() {
+	if saved = !request.GetValidateOnly() && !maps.EqualFunc(before.entries, entries, vault.Entry.Equal); saved {
 		// Once begun, finish, so that memory and disk agree.
-		if err := s.vault.Save(context.WithoutCancel(ctx), tenant.Default, before.entries, entries); err != nil {
-			return nil, err
+		if err := s.vault.Save(context.WithoutCancel(ctx), tenant.Of(ctx), before.revision, before.entries, entries); err != nil {
+			return nil, false, err
 		}
-		s.current.Store(after)
-		before.catalog.Retire(after.catalog)
+		h.replace(after)
 	}
 	return &toolsv1.PutEntriesResponse{Catalog: preview, Changes: slices.Concat(
 		changes(toolKind, before.tools, after.tools),
 		changes(connectionKind, before.connections, after.connections),
 		changes(providerKind, before.providers, after.providers),
-	)}, nil
+	)}, saved, nil
 }
 
 func changes[M proto.Message](kind string, before, after map[string]M) (found []*commonv1.Change) {
@@ -136,16 +131,24 @@ func changes[M proto.Message](kind string, before, after map[string]M) (found []
 	return found
 }
 
-func (s *vaultServer) GetProviderCredential(_ context.Context, request *toolsv1.GetProviderCredentialRequest) (*toolsv1.ProviderCredential, error) {
-	credential := s.current.Load().providers[request.GetProvider()]
+func (s *vaultServer) GetProviderCredential(ctx context.Context, request *toolsv1.GetProviderCredentialRequest) (*toolsv1.ProviderCredential, error) {
+	current, err := s.contents(ctx)
+	if err != nil {
+		return nil, err
+	}
+	credential := current.providers[request.GetProvider()]
 	if credential == nil {
 		return nil, problem.Status(codes.NotFound, "PROVIDER_NOT_FOUND", "the provider %q has no stored credential", request.GetProvider())
 	}
 	return credential, nil
 }
 
-func (s *vaultServer) VerifySignature(_ context.Context, request *toolsv1.VerifySignatureRequest) (*toolsv1.VerifySignatureResponse, error) {
-	secret := s.current.Load().connections[request.GetConnection()].GetSigningSecret()
+func (s *vaultServer) VerifySignature(ctx context.Context, request *toolsv1.VerifySignatureRequest) (*toolsv1.VerifySignatureResponse, error) {
+	current, err := s.contents(ctx)
+	if err != nil {
+		return nil, err
+	}
+	secret := current.connections[request.GetConnection()].GetSigningSecret()
 	if secret == "" {
 		return nil, problem.Status(codes.FailedPrecondition, runstate.ConnectionNotFound, "the webhook's connection is missing, or has no signingSecret")
 	}
@@ -154,4 +157,14 @@ func (s *vaultServer) VerifySignature(_ context.Context, request *toolsv1.Verify
 		return nil, problem.Status(codes.Unauthenticated, "BAD_SIGNATURE", "%v", err)
 	}
 	return &toolsv1.VerifySignatureResponse{Id: id}, nil
+}
+
+func (s *vaultServer) ForgetRuns(ctx context.Context, request *toolsv1.ForgetRunsRequest) (_ *toolsv1.ForgetRunsResponse, err error) {
+	for _, id := range request.GetRuns() {
+		err = cmp.Or(err, s.ledger.Forget(ctx, id))
+	}
+	for _, id := range request.GetFiles() {
+		err = cmp.Or(err, s.files.Discard(ctx, tenant.Of(ctx), id))
+	}
+	return &toolsv1.ForgetRunsResponse{}, err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func TestOAuthTokensAreKeptForEachConnection(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachUnreplicated(t, func(t *testing.T, w *world) {
 		var issued, oldest atomic.Int32
 		w.api.HandleFunc("/token", func(rw http.ResponseWriter, r *http.Request) {
 			rw.Header().Set("Content-Type", "application/json")

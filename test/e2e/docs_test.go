@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agentstep/agentstep/internal/sqldb/sqldbtest"
 )
 
 var (
@@ -41,7 +43,7 @@ func TestTheDocsExamplesRun(t *testing.T) {
 				require.NoError(t, os.CopyFS(p.dir, os.DirFS(filepath.Dir(path))))
 			}
 			if bytes.Contains(page, []byte("POSTGRES_URL")) {
-				p.env = []string{"POSTGRES_URL=" + postgresURL(t)}
+				p.env = []string{"POSTGRES_URL=" + sqldbtest.Server(t)}
 			}
 			if bytes.Contains(page, []byte("mcp-server-filesystem")) {
 				_, programs := npm(t, ".bin")

@@ -253,7 +253,7 @@ func TestASixMegabytePDFAndLargeResultsThroughADefaultClient(t *testing.T) {
 }
 
 func TestFilesAndTheirLinks(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachUnreplicated(t, func(t *testing.T, w *world) {
 		content := "<script>" + w.name + "</script>"
 		id := w.upload(`é"x.html`, []byte(content))
 		assert.Equal(t, id, w.upload(`é"x.html`, []byte(content)))

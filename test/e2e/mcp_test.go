@@ -175,7 +175,7 @@ func TestMCPResultsReachTheModel(t *testing.T) {
 }
 
 func TestMCPReconnectsOnceAndNeverRepeatsAWrite(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachUnreplicated(t, func(t *testing.T, w *world) {
 		m := newMockMCP(t, map[string]string{"pay": textResult("paid"), "crash": ""})
 		w.mcp(m, "")
 		opened := func() (count int) {
@@ -235,7 +235,7 @@ func TestMCPFaultsSayWhatHappened(t *testing.T) {
 }
 
 func TestMCPSessionsAndToolsArePerConnection(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachUnreplicated(t, func(t *testing.T, w *world) {
 		m, other := newMockMCP(t, map[string]string{"who": textResult("ACCOUNT")}), newMockMCP(t, map[string]string{"who": textResult("other")})
 		m.pages["eu"] = `{"tools":[` + listed("who") + `,` + listed("vat") + `]}`
 		w.mcp(m, `"headers":{"X-Account":"us"}`)

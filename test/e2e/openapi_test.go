@@ -45,7 +45,7 @@ paths:
 `
 
 func TestOperationsBecomeTools(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
+	eachUnreplicated(t, func(t *testing.T, w *world) {
 		w.api.HandleFunc("/", answers(`{"ok":true}`))
 		w.api.HandleFunc("/spec", answers(openAPI2))
 		connect := func(document string) string {

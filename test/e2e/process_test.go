@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agentstep/agentstep/internal/sqldb/sqldbtest"
 )
 
 const patience = 60 * time.Second
@@ -48,6 +50,9 @@ func runAll(m *testing.M) (status int) {
 	if out, err := exec.CommandContext(context.Background(), "go", append(build, "../../cmd/agentstep")...).CombinedOutput(); err != nil {
 		fmt.Printf("%s%v\n", out, err)
 		return 1
+	}
+	if os.Getenv("AGENTSTEP_TEST_POSTGRES") != "" {
+		topologies = append(topologies, cluster)
 	}
 	status = m.Run()
 	for _, p := range everyProcess.all {
@@ -98,7 +103,12 @@ var serving = regexp.MustCompile(`msg=serving .*grpc=(\S+)(?: http=(\S+))?\n`)
 
 func serve(t testing.TB, grpc, http string, args ...string) *process {
 	t.Helper()
-	p := &process{args: args, exited: make(chan struct{})}
+	return launch(t, grpc, http, args...).awaitServing(t)
+}
+
+func launch(t testing.TB, grpc, http string, args ...string) *process {
+	t.Helper()
+	p := &process{grpc: grpc, http: http, args: args, exited: make(chan struct{})}
 	p.command = command(context.Background(), scratch, slices.Concat([]string{"serve", "--grpc", grpc, "--http", http}, args)...)
 	p.command.Stderr = &p.log
 	require.NoError(t, p.command.Start())
@@ -109,6 +119,11 @@ func serve(t testing.TB, grpc, http string, args ...string) *process {
 		_ = p.command.Wait()
 		close(p.exited)
 	}()
+	return p
+}
+
+func (p *process) awaitServing(t testing.TB) *process {
+	t.Helper()
 	for !serving.MatchString(p.log.String()) {
 		select {
 		case <-p.exited:
@@ -116,8 +131,9 @@ func serve(t testing.TB, grpc, http string, args ...string) *process {
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
-	found := serving.FindStringSubmatch(p.log.String())
-	p.grpc, p.http = found[1], found[2]
+	if found := serving.FindStringSubmatch(p.log.String()); p.grpc == anyPort {
+		p.grpc, p.http = found[1], found[2]
+	}
 	return p
 }
 
@@ -126,30 +142,47 @@ func (p *process) stop(signal syscall.Signal) {
 	<-p.exited
 }
 
-// stack is the four services, in one process or in four.
+// stack is the services, in one process or apart. A second replica is named as in runs2.
 type stack struct {
 	data string
-	by   map[string]*process
+	// storage is the flags that say where the data is.
+	storage []string
+	by      map[string]*process
 }
 
+// topologies gets a third where there is a PostgreSQL.
 var topologies = []string{"one process", "four processes"}
+
+const cluster = "two of each on PostgreSQL"
 
 const anyPort = "127.0.0.1:0"
 
-func startStack(t testing.TB, topology string) *stack {
+// startStack takes further flags for every process.
+func startStack(t testing.TB, topology string, flags ...string) *stack {
 	t.Helper()
 	data, err := os.MkdirTemp(scratch, "data")
 	require.NoError(t, err)
-	s := &stack{data: data, by: map[string]*process{}}
-	agent := []string{"--data", data}
-	if topology == topologies[1] {
-		agent = append(agent, "--services", "agent")
+	s, replicas := &stack{data: data, storage: []string{"--data", data}, by: map[string]*process{}}, []string{""}
+	if topology == cluster {
+		s.storage, replicas = append(s.storage, "--database", sqldbtest.Postgres(t)), append(replicas, "2")
+	}
+	flags = slices.Concat(s.storage, flags)
+	agent := flags
+	if topology != topologies[0] {
 		for _, name := range []string{"runs", "tools", "template"} {
-			s.by[name] = serve(t, anyPort, "", "--services", name, "--data", data)
-			agent = append(agent, "--"+name+"-addr", s.by[name].grpc)
+			var addresses []string
+			for _, replica := range replicas {
+				s.by[name+replica] = launch(t, anyPort, "", slices.Concat(flags, []string{"--services", name})...)
+			}
+			for _, replica := range replicas {
+				addresses = append(addresses, s.by[name+replica].awaitServing(t).grpc)
+			}
+			agent = slices.Concat(agent, []string{"--services", "agent", "--" + name + "-addr", strings.Join(addresses, ",")})
 		}
 	}
-	s.by["agent"] = serve(t, anyPort, anyPort, agent...)
+	for _, replica := range replicas {
+		s.by["agent"+replica] = serve(t, anyPort, anyPort, agent...)
+	}
 	return s
 }
 
@@ -159,8 +192,8 @@ func sharedStack(t testing.TB, topology string) *stack {
 }
 
 // ownStack is for tests that stop processes.
-func ownStack(t testing.TB, topology string) *stack {
-	s := startStack(t, topology)
+func ownStack(t testing.TB, topology string, flags ...string) *stack {
+	s := startStack(t, topology, slices.Concat([]string{"--takeover", "2s"}, flags)...)
 	t.Cleanup(func() {
 		for _, p := range s.by {
 			p.stop(syscall.SIGKILL)

@@ -65,14 +65,16 @@ func TestKilledRunGoesOnFromItsJournalOnWhatItPinned(t *testing.T) {
 
 func TestWriteInFlightAtACrashIsNotSentAgain(t *testing.T) {
 	t.Parallel()
-	for _, victim := range [][2]string{{topologies[0], "agent"}, {topologies[1], "agent"}, {topologies[1], "tools"}} {
+	for _, victim := range [][2]string{{topologies[0], "agent"}, {topologies[1], "tools"}, {cluster, "tools"}} {
 		t.Run(fmt.Sprint(victim), func(t *testing.T) {
 			t.Parallel()
 			w, bank := newWorld(t, ownStack(t, victim[0]), chat, false), newGate()
 			w.tool("pay", "write", "", bank.then(answers(`"paid"`)))
 			path := w.start(allTools, calls("pay", `{"amt":900}`))
 			await(t, bank.reached)
-			w.restart(t, victim[1], syscall.SIGKILL)
+			if w.restart(t, victim[1], syscall.SIGKILL); victim[0] == cluster {
+				w.restart(t, "tools2", syscall.SIGKILL)
+			}
 			assert.Equal(t, `["STATE_WAITING",{"amt":900}]`, w.get(path+":wait").Get("[state,pending.0.arguments]").Raw)
 			assert.Len(t, w.toolCalls(), 1)
 		})

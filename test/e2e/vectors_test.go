@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,19 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
-)
 
-func postgresURL(t testing.TB) string {
-	url := os.Getenv("AGENTSTEP_TEST_POSTGRES")
-	if url == "" {
-		t.Skip("needs PostgreSQL with pgvector: test/with-postgres.sh")
-	}
-	return url
-}
+	"github.com/agentstep/agentstep/internal/sqldb/sqldbtest"
+)
 
 func TestVectorsOnPgvector(t *testing.T) {
 	t.Parallel()
-	url, w := postgresURL(t), newWorld(t, ownStack(t, topologies[0]), chat, false)
+	url, w := sqldbtest.Server(t), newWorld(t, ownStack(t, topologies[0]), chat, false)
 	w.ok(http.MethodPost, "/v1/connections", fmt.Sprintf(`{"name":"v","service":"vectors","default":true,"pgvector":%q}`, url))
 	do := func(tool, members string) gjson.Result {
 		return w.call(tool, fmt.Sprintf(`{"collection":"@-%d",%s}`, began.UnixNano(), members))

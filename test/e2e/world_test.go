@@ -74,8 +74,10 @@ func newWorld(t testing.TB, s *stack, wire string, stream bool) *world {
 	return w
 }
 
-// each runs a test in one process and in four.
-func each(t *testing.T, test func(*testing.T, *world)) {
+// each runs a test in every topology.
+func each(t *testing.T, test func(*testing.T, *world)) { eachOf(t, topologies, test) }
+
+func eachOf(t *testing.T, topologies []string, test func(*testing.T, *world)) {
 	t.Parallel()
 	for _, topology := range topologies {
 		t.Run(topology, func(t *testing.T) {
@@ -83,6 +85,11 @@ func each(t *testing.T, test func(*testing.T, *world)) {
 			test(t, newWorld(t, sharedStack(t, topology), chat, false))
 		})
 	}
+}
+
+// eachUnreplicated is each, for a test that counts what every replica has of its own.
+func eachUnreplicated(t *testing.T, test func(*testing.T, *world)) {
+	eachOf(t, topologies[:2], test)
 }
 
 // eachWire is each, through every wire format, streamed and not.

@@ -946,6 +946,89 @@ func (x *DeliverWebhookResponse) GetRun() string {
 	return ""
 }
 
+// Names a run to remove.
+type DeleteRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's id.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunRequest) Reset() {
+	*x = DeleteRunRequest{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunRequest) ProtoMessage() {}
+
+func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
+func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DeleteRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The run is removed.
+type DeleteRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunResponse) Reset() {
+	*x = DeleteRunResponse{}
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunResponse) ProtoMessage() {}
+
+func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_agent_v1_agent_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
+func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_agent_v1_agent_proto_rawDescGZIP(), []int{12}
+}
+
 var File_agentstep_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
@@ -1071,7 +1154,10 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"*\n" +
 	"\x16DeliverWebhookResponse\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\tR\x03run2\xcd\b\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\"*\n" +
+	"\x10DeleteRunRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x13\n" +
+	"\x11DeleteRunResponse2\xbe\t\n" +
 	"\fAgentService\x12b\n" +
 	"\bRunAgent\x12#.agentstep.agent.v1.RunAgentRequest\x1a\x16.agentstep.runs.v1.Run\"\x19\x82\xd3\xe4\x93\x02\x13:\x01*\"\x0e/v1/agents:run\x12f\n" +
 	"\n" +
@@ -1083,7 +1169,8 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\tResumeRun\x12$.agentstep.agent.v1.ResumeRunRequest\x1a\x16.agentstep.runs.v1.Run\"\x1f\x82\xd3\xe4\x93\x02\x19:\x01*\"\x14/v1/runs/{id}:resume\x12i\n" +
 	"\x05Apply\x12 .agentstep.agent.v1.ApplyRequest\x1a!.agentstep.agent.v1.ApplyResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/config:apply\x12\x8e\x01\n" +
 	"\x11SuggestReferences\x12,.agentstep.agent.v1.SuggestReferencesRequest\x1a&.agentstep.template.v1.SuggestResponse\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/flows/{name}:suggest\x12g\n" +
-	"\x0eDeliverWebhook\x12).agentstep.agent.v1.DeliverWebhookRequest\x1a*.agentstep.agent.v1.DeliverWebhookResponseBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x0eDeliverWebhook\x12).agentstep.agent.v1.DeliverWebhookRequest\x1a*.agentstep.agent.v1.DeliverWebhookResponse\x12o\n" +
+	"\tDeleteRun\x12$.agentstep.agent.v1.DeleteRunRequest\x1a%.agentstep.agent.v1.DeleteRunResponse\"\x15\x82\xd3\xe4\x93\x02\x0f*\r/v1/runs/{id}BCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_agent_proto_rawDescOnce sync.Once
@@ -1097,7 +1184,7 @@ func file_agentstep_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_agent_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_agentstep_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_agentstep_agent_v1_agent_proto_goTypes = []any{
 	(*RunAgentRequest)(nil),          // 0: agentstep.agent.v1.RunAgentRequest
 	(*RunFlowRequest)(nil),           // 1: agentstep.agent.v1.RunFlowRequest
@@ -1110,60 +1197,62 @@ var file_agentstep_agent_v1_agent_proto_goTypes = []any{
 	(*ListToolsResponse)(nil),        // 8: agentstep.agent.v1.ListToolsResponse
 	(*DeliverWebhookRequest)(nil),    // 9: agentstep.agent.v1.DeliverWebhookRequest
 	(*DeliverWebhookResponse)(nil),   // 10: agentstep.agent.v1.DeliverWebhookResponse
-	nil,                              // 11: agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	nil,                              // 12: agentstep.agent.v1.RunAgentRequest.FilesEntry
-	nil,                              // 13: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	nil,                              // 14: agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	nil,                              // 15: agentstep.agent.v1.RunFlowRequest.FilesEntry
-	nil,                              // 16: agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	nil,                              // 17: agentstep.agent.v1.ApplyRequest.ModelsEntry
-	nil,                              // 18: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	nil,                              // 19: agentstep.agent.v1.ApplyRequest.ToolsEntry
-	nil,                              // 20: agentstep.agent.v1.ApplyRequest.RolesEntry
-	nil,                              // 21: agentstep.agent.v1.RunToolRequest.ConnectionsEntry
-	nil,                              // 22: agentstep.agent.v1.ListToolsResponse.ToolsEntry
-	nil,                              // 23: agentstep.agent.v1.ListToolsResponse.ErrorsEntry
-	nil,                              // 24: agentstep.agent.v1.DeliverWebhookRequest.HeadersEntry
-	(*AgentStep)(nil),                // 25: agentstep.agent.v1.AgentStep
-	(*Flow)(nil),                     // 26: agentstep.agent.v1.Flow
-	(v1.Decision)(0),                 // 27: agentstep.runs.v1.Decision
-	(*v12.Problem)(nil),              // 28: agentstep.common.v1.Problem
-	(*v12.Change)(nil),               // 29: agentstep.common.v1.Change
-	(*Provider)(nil),                 // 30: agentstep.agent.v1.Provider
-	(*v11.Connection)(nil),           // 31: agentstep.tools.v1.Connection
-	(*v11.Tool)(nil),                 // 32: agentstep.tools.v1.Tool
-	(*Role)(nil),                     // 33: agentstep.agent.v1.Role
-	(*v1.Run)(nil),                   // 34: agentstep.runs.v1.Run
-	(*v13.SuggestResponse)(nil),      // 35: agentstep.template.v1.SuggestResponse
+	(*DeleteRunRequest)(nil),         // 11: agentstep.agent.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),        // 12: agentstep.agent.v1.DeleteRunResponse
+	nil,                              // 13: agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	nil,                              // 14: agentstep.agent.v1.RunAgentRequest.FilesEntry
+	nil,                              // 15: agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	nil,                              // 16: agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	nil,                              // 17: agentstep.agent.v1.RunFlowRequest.FilesEntry
+	nil,                              // 18: agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	nil,                              // 19: agentstep.agent.v1.ApplyRequest.ModelsEntry
+	nil,                              // 20: agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	nil,                              // 21: agentstep.agent.v1.ApplyRequest.ToolsEntry
+	nil,                              // 22: agentstep.agent.v1.ApplyRequest.RolesEntry
+	nil,                              // 23: agentstep.agent.v1.RunToolRequest.ConnectionsEntry
+	nil,                              // 24: agentstep.agent.v1.ListToolsResponse.ToolsEntry
+	nil,                              // 25: agentstep.agent.v1.ListToolsResponse.ErrorsEntry
+	nil,                              // 26: agentstep.agent.v1.DeliverWebhookRequest.HeadersEntry
+	(*AgentStep)(nil),                // 27: agentstep.agent.v1.AgentStep
+	(*Flow)(nil),                     // 28: agentstep.agent.v1.Flow
+	(v1.Decision)(0),                 // 29: agentstep.runs.v1.Decision
+	(*v12.Problem)(nil),              // 30: agentstep.common.v1.Problem
+	(*v12.Change)(nil),               // 31: agentstep.common.v1.Change
+	(*Provider)(nil),                 // 32: agentstep.agent.v1.Provider
+	(*v11.Connection)(nil),           // 33: agentstep.tools.v1.Connection
+	(*v11.Tool)(nil),                 // 34: agentstep.tools.v1.Tool
+	(*Role)(nil),                     // 35: agentstep.agent.v1.Role
+	(*v1.Run)(nil),                   // 36: agentstep.runs.v1.Run
+	(*v13.SuggestResponse)(nil),      // 37: agentstep.template.v1.SuggestResponse
 }
 var file_agentstep_agent_v1_agent_proto_depIdxs = []int32{
-	25, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
-	11, // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
-	12, // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
-	13, // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
-	14, // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
-	26, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
-	15, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
-	27, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
-	16, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
-	17, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
-	18, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
-	19, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
-	26, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
-	20, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
-	28, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
-	29, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
-	28, // 16: agentstep.agent.v1.ApplyResponse.advice:type_name -> agentstep.common.v1.Problem
-	26, // 17: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
-	21, // 18: agentstep.agent.v1.RunToolRequest.connections:type_name -> agentstep.agent.v1.RunToolRequest.ConnectionsEntry
-	22, // 19: agentstep.agent.v1.ListToolsResponse.tools:type_name -> agentstep.agent.v1.ListToolsResponse.ToolsEntry
-	23, // 20: agentstep.agent.v1.ListToolsResponse.errors:type_name -> agentstep.agent.v1.ListToolsResponse.ErrorsEntry
-	24, // 21: agentstep.agent.v1.DeliverWebhookRequest.headers:type_name -> agentstep.agent.v1.DeliverWebhookRequest.HeadersEntry
-	30, // 22: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	31, // 23: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
-	32, // 24: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	33, // 25: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
-	32, // 26: agentstep.agent.v1.ListToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	27, // 0: agentstep.agent.v1.RunAgentRequest.step:type_name -> agentstep.agent.v1.AgentStep
+	13, // 1: agentstep.agent.v1.RunAgentRequest.labels:type_name -> agentstep.agent.v1.RunAgentRequest.LabelsEntry
+	14, // 2: agentstep.agent.v1.RunAgentRequest.files:type_name -> agentstep.agent.v1.RunAgentRequest.FilesEntry
+	15, // 3: agentstep.agent.v1.RunFlowRequest.connections:type_name -> agentstep.agent.v1.RunFlowRequest.ConnectionsEntry
+	16, // 4: agentstep.agent.v1.RunFlowRequest.labels:type_name -> agentstep.agent.v1.RunFlowRequest.LabelsEntry
+	28, // 5: agentstep.agent.v1.RunFlowRequest.flow:type_name -> agentstep.agent.v1.Flow
+	17, // 6: agentstep.agent.v1.RunFlowRequest.files:type_name -> agentstep.agent.v1.RunFlowRequest.FilesEntry
+	29, // 7: agentstep.agent.v1.ResumeRunRequest.decision:type_name -> agentstep.runs.v1.Decision
+	18, // 8: agentstep.agent.v1.ApplyRequest.providers:type_name -> agentstep.agent.v1.ApplyRequest.ProvidersEntry
+	19, // 9: agentstep.agent.v1.ApplyRequest.models:type_name -> agentstep.agent.v1.ApplyRequest.ModelsEntry
+	20, // 10: agentstep.agent.v1.ApplyRequest.connections:type_name -> agentstep.agent.v1.ApplyRequest.ConnectionsEntry
+	21, // 11: agentstep.agent.v1.ApplyRequest.tools:type_name -> agentstep.agent.v1.ApplyRequest.ToolsEntry
+	28, // 12: agentstep.agent.v1.ApplyRequest.flows:type_name -> agentstep.agent.v1.Flow
+	22, // 13: agentstep.agent.v1.ApplyRequest.roles:type_name -> agentstep.agent.v1.ApplyRequest.RolesEntry
+	30, // 14: agentstep.agent.v1.ApplyResponse.warnings:type_name -> agentstep.common.v1.Problem
+	31, // 15: agentstep.agent.v1.ApplyResponse.changes:type_name -> agentstep.common.v1.Change
+	30, // 16: agentstep.agent.v1.ApplyResponse.advice:type_name -> agentstep.common.v1.Problem
+	28, // 17: agentstep.agent.v1.SuggestReferencesRequest.flow:type_name -> agentstep.agent.v1.Flow
+	23, // 18: agentstep.agent.v1.RunToolRequest.connections:type_name -> agentstep.agent.v1.RunToolRequest.ConnectionsEntry
+	24, // 19: agentstep.agent.v1.ListToolsResponse.tools:type_name -> agentstep.agent.v1.ListToolsResponse.ToolsEntry
+	25, // 20: agentstep.agent.v1.ListToolsResponse.errors:type_name -> agentstep.agent.v1.ListToolsResponse.ErrorsEntry
+	26, // 21: agentstep.agent.v1.DeliverWebhookRequest.headers:type_name -> agentstep.agent.v1.DeliverWebhookRequest.HeadersEntry
+	32, // 22: agentstep.agent.v1.ApplyRequest.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	33, // 23: agentstep.agent.v1.ApplyRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	34, // 24: agentstep.agent.v1.ApplyRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	35, // 25: agentstep.agent.v1.ApplyRequest.RolesEntry.value:type_name -> agentstep.agent.v1.Role
+	34, // 26: agentstep.agent.v1.ListToolsResponse.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
 	0,  // 27: agentstep.agent.v1.AgentService.RunAgent:input_type -> agentstep.agent.v1.RunAgentRequest
 	0,  // 28: agentstep.agent.v1.AgentService.StartAgent:input_type -> agentstep.agent.v1.RunAgentRequest
 	1,  // 29: agentstep.agent.v1.AgentService.RunFlow:input_type -> agentstep.agent.v1.RunFlowRequest
@@ -1174,18 +1263,20 @@ var file_agentstep_agent_v1_agent_proto_depIdxs = []int32{
 	3,  // 34: agentstep.agent.v1.AgentService.Apply:input_type -> agentstep.agent.v1.ApplyRequest
 	5,  // 35: agentstep.agent.v1.AgentService.SuggestReferences:input_type -> agentstep.agent.v1.SuggestReferencesRequest
 	9,  // 36: agentstep.agent.v1.AgentService.DeliverWebhook:input_type -> agentstep.agent.v1.DeliverWebhookRequest
-	34, // 37: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
-	34, // 38: agentstep.agent.v1.AgentService.StartAgent:output_type -> agentstep.runs.v1.Run
-	34, // 39: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
-	34, // 40: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
-	34, // 41: agentstep.agent.v1.AgentService.RunTool:output_type -> agentstep.runs.v1.Run
-	8,  // 42: agentstep.agent.v1.AgentService.ListTools:output_type -> agentstep.agent.v1.ListToolsResponse
-	34, // 43: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
-	4,  // 44: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
-	35, // 45: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
-	10, // 46: agentstep.agent.v1.AgentService.DeliverWebhook:output_type -> agentstep.agent.v1.DeliverWebhookResponse
-	37, // [37:47] is the sub-list for method output_type
-	27, // [27:37] is the sub-list for method input_type
+	11, // 37: agentstep.agent.v1.AgentService.DeleteRun:input_type -> agentstep.agent.v1.DeleteRunRequest
+	36, // 38: agentstep.agent.v1.AgentService.RunAgent:output_type -> agentstep.runs.v1.Run
+	36, // 39: agentstep.agent.v1.AgentService.StartAgent:output_type -> agentstep.runs.v1.Run
+	36, // 40: agentstep.agent.v1.AgentService.RunFlow:output_type -> agentstep.runs.v1.Run
+	36, // 41: agentstep.agent.v1.AgentService.StartFlow:output_type -> agentstep.runs.v1.Run
+	36, // 42: agentstep.agent.v1.AgentService.RunTool:output_type -> agentstep.runs.v1.Run
+	8,  // 43: agentstep.agent.v1.AgentService.ListTools:output_type -> agentstep.agent.v1.ListToolsResponse
+	36, // 44: agentstep.agent.v1.AgentService.ResumeRun:output_type -> agentstep.runs.v1.Run
+	4,  // 45: agentstep.agent.v1.AgentService.Apply:output_type -> agentstep.agent.v1.ApplyResponse
+	37, // 46: agentstep.agent.v1.AgentService.SuggestReferences:output_type -> agentstep.template.v1.SuggestResponse
+	10, // 47: agentstep.agent.v1.AgentService.DeliverWebhook:output_type -> agentstep.agent.v1.DeliverWebhookResponse
+	12, // 48: agentstep.agent.v1.AgentService.DeleteRun:output_type -> agentstep.agent.v1.DeleteRunResponse
+	38, // [38:49] is the sub-list for method output_type
+	27, // [27:38] is the sub-list for method input_type
 	27, // [27:27] is the sub-list for extension type_name
 	27, // [27:27] is the sub-list for extension extendee
 	0,  // [0:27] is the sub-list for field type_name
@@ -1204,7 +1295,7 @@ func file_agentstep_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_agent_proto_rawDesc), len(file_agentstep_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -31,6 +31,7 @@ const (
 	AgentService_Apply_FullMethodName             = "/agentstep.agent.v1.AgentService/Apply"
 	AgentService_SuggestReferences_FullMethodName = "/agentstep.agent.v1.AgentService/SuggestReferences"
 	AgentService_DeliverWebhook_FullMethodName    = "/agentstep.agent.v1.AgentService/DeliverWebhook"
+	AgentService_DeleteRun_FullMethodName         = "/agentstep.agent.v1.AgentService/DeleteRun"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -65,6 +66,9 @@ type AgentServiceClient interface {
 	// Starts a flow for a signed request to its webhook, unless that is filtered out or a repeat.
 	// Over REST this is `POST /v1/flows/{name}/webhook`, with the sender's own headers and body.
 	DeliverWebhook(ctx context.Context, in *DeliverWebhookRequest, opts ...grpc.CallOption) (*DeliverWebhookResponse, error)
+	// Removes a run that has ended, with its children and with the files that nothing else names.
+	// Its request id is then free again.
+	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
 }
 
 type agentServiceClient struct {
@@ -175,6 +179,16 @@ func (c *agentServiceClient) DeliverWebhook(ctx context.Context, in *DeliverWebh
 	return out, nil
 }
 
+func (c *agentServiceClient) DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteRunResponse)
+	err := c.cc.Invoke(ctx, AgentService_DeleteRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -207,6 +221,9 @@ type AgentServiceServer interface {
 	// Starts a flow for a signed request to its webhook, unless that is filtered out or a repeat.
 	// Over REST this is `POST /v1/flows/{name}/webhook`, with the sender's own headers and body.
 	DeliverWebhook(context.Context, *DeliverWebhookRequest) (*DeliverWebhookResponse, error)
+	// Removes a run that has ended, with its children and with the files that nothing else names.
+	// Its request id is then free again.
+	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -246,6 +263,9 @@ func (UnimplementedAgentServiceServer) SuggestReferences(context.Context, *Sugge
 }
 func (UnimplementedAgentServiceServer) DeliverWebhook(context.Context, *DeliverWebhookRequest) (*DeliverWebhookResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeliverWebhook not implemented")
+}
+func (UnimplementedAgentServiceServer) DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteRun not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -448,6 +468,24 @@ func _AgentService_DeliverWebhook_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_DeleteRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).DeleteRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_DeleteRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).DeleteRun(ctx, req.(*DeleteRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -494,6 +532,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeliverWebhook",
 			Handler:    _AgentService_DeliverWebhook_Handler,
+		},
+		{
+			MethodName: "DeleteRun",
+			Handler:    _AgentService_DeleteRun_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

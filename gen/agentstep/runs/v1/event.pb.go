@@ -1570,7 +1570,9 @@ type ToolCalled struct {
 	// The arguments of a tool step or a step input. A model's are in its reply.
 	Arguments string `protobuf:"bytes,5,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// What the call does.
-	Effect        v1.Effect `protobuf:"varint,6,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
+	Effect v1.Effect `protobuf:"varint,6,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
+	// For a write, which time of sending this is, from 1. The tools service sends each once.
+	Attempt       int32 `protobuf:"varint,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1645,6 +1647,13 @@ func (x *ToolCalled) GetEffect() v1.Effect {
 		return x.Effect
 	}
 	return v1.Effect(0)
+}
+
+func (x *ToolCalled) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
 }
 
 // The result of a tool call.
@@ -2396,7 +2405,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12/\n" +
-	"\x13malformed_arguments\x18\x04 \x01(\tR\x12malformedArguments\"\xd7\x01\n" +
+	"\x13malformed_arguments\x18\x04 \x01(\tR\x12malformedArguments\"\xf1\x01\n" +
 	"\n" +
 	"ToolCalled\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
@@ -2406,7 +2415,8 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"connection\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12\"\n" +
 	"\targuments\x18\x05 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x122\n" +
-	"\x06effect\x18\x06 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\"\xd8\x04\n" +
+	"\x06effect\x18\x06 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\x12\x18\n" +
+	"\aattempt\x18\a \x01(\x05R\aattempt\"\xd8\x04\n" +
 	"\fToolReturned\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x125\n" +

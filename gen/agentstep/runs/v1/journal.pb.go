@@ -160,7 +160,9 @@ type Append struct {
 	// The events.
 	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// Set on a run's first append.
-	Creation      *Creation `protobuf:"bytes,4,opt,name=creation,proto3" json:"creation,omitempty"`
+	Creation *Creation `protobuf:"bytes,4,opt,name=creation,proto3" json:"creation,omitempty"`
+	// Whose run it is.
+	Tenant        string `protobuf:"bytes,5,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,13 @@ func (x *Append) GetCreation() *Creation {
 		return x.Creation
 	}
 	return nil
+}
+
+func (x *Append) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
 }
 
 // A piece of the reply that a run's model is writing. It is never stored.
@@ -368,7 +377,10 @@ type AttachResponse struct {
 	// Runs that the process now owns.
 	Assignments []*Assignment `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
 	// Callbacks to send.
-	Callbacks     []*Callback `protobuf:"bytes,3,rep,name=callbacks,proto3" json:"callbacks,omitempty"`
+	Callbacks []*Callback `protobuf:"bytes,3,rep,name=callbacks,proto3" json:"callbacks,omitempty"`
+	// Asks for a message in return, which may be empty. A worker that is silent for this long
+	// loses its runs. Never sent where no other process could take them.
+	TakeoverMs    int32 `protobuf:"varint,4,opt,name=takeover_ms,json=takeoverMs,proto3" json:"takeover_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,6 +434,13 @@ func (x *AttachResponse) GetCallbacks() []*Callback {
 		return x.Callbacks
 	}
 	return nil
+}
+
+func (x *AttachResponse) GetTakeoverMs() int32 {
+	if x != nil {
+		return x.TakeoverMs
+	}
+	return 0
 }
 
 // News of one run under one epoch.
@@ -607,7 +626,9 @@ type Assignment struct {
 	// The run.
 	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// The epoch that appends must carry.
-	Epoch         int32 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int32 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Whose run it is.
+	Tenant        string `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,13 +677,22 @@ func (x *Assignment) GetEpoch() int32 {
 	return 0
 }
 
+func (x *Assignment) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
 // News for a run's caller.
 type Callback struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The same for every attempt.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The run when it ended or began to wait, without `output` and `steps`.
-	Run           *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Run *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	// Whose run it is.
+	Tenant        string `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -709,6 +739,13 @@ func (x *Callback) GetRun() *Run {
 		return x.Run
 	}
 	return nil
+}
+
+func (x *Callback) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
 }
 
 // How an attempt at a callback ended.
@@ -1325,6 +1362,199 @@ func (x *ListDefinitionsResponse) GetRemoved() []*Definition {
 	return nil
 }
 
+// Names a run to remove.
+type PurgeRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// Remove nothing.
+	ValidateOnly  bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeRunRequest) Reset() {
+	*x = PurgeRunRequest{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeRunRequest) ProtoMessage() {}
+
+func (x *PurgeRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeRunRequest.ProtoReflect.Descriptor instead.
+func (*PurgeRunRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *PurgeRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *PurgeRunRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+// What goes with a run.
+type PurgeRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id, and those of all below it.
+	Runs []string `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// The files that they name and no other run does.
+	Files         []string `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeRunResponse) Reset() {
+	*x = PurgeRunResponse{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeRunResponse) ProtoMessage() {}
+
+func (x *PurgeRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeRunResponse.ProtoReflect.Descriptor instead.
+func (*PurgeRunResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PurgeRunResponse) GetRuns() []string {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *PurgeRunResponse) GetFiles() []string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// Asks for the tenants.
+type ListTenantsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTenantsRequest) Reset() {
+	*x = ListTenantsRequest{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTenantsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTenantsRequest) ProtoMessage() {}
+
+func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTenantsRequest.ProtoReflect.Descriptor instead.
+func (*ListTenantsRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{23}
+}
+
+// The tenants.
+type ListTenantsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their names.
+	Tenants       []string `protobuf:"bytes,1,rep,name=tenants,proto3" json:"tenants,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTenantsResponse) Reset() {
+	*x = ListTenantsResponse{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTenantsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTenantsResponse) ProtoMessage() {}
+
+func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTenantsResponse.ProtoReflect.Descriptor instead.
+func (*ListTenantsResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ListTenantsResponse) GetTenants() []string {
+	if x != nil {
+		return x.Tenants
+	}
+	return nil
+}
+
 var File_agentstep_runs_v1_journal_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
@@ -1338,12 +1568,13 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x05Hello\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\x12\x1d\n" +
 	"\n" +
-	"takes_runs\x18\x02 \x01(\bR\ttakesRuns\"\xbb\x01\n" +
+	"takes_runs\x18\x02 \x01(\bR\ttakesRuns\"\xd3\x01\n" +
 	"\x06Append\x120\n" +
 	"\asummary\x18\x01 \x01(\v2\x16.agentstep.runs.v1.RunR\asummary\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x120\n" +
 	"\x06events\x18\x03 \x03(\v2\x18.agentstep.runs.v1.EventR\x06events\x127\n" +
-	"\bcreation\x18\x04 \x01(\v2\x1b.agentstep.runs.v1.CreationR\bcreation\"x\n" +
+	"\bcreation\x18\x04 \x01(\v2\x1b.agentstep.runs.v1.CreationR\bcreation\x12\x16\n" +
+	"\x06tenant\x18\x05 \x01(\tR\x06tenant\"x\n" +
 	"\x05Draft\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12.\n" +
@@ -1353,11 +1584,13 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x04plan\x18\x01 \x01(\fR\x04plan\x12\x1f\n" +
 	"\vplan_digest\x18\x02 \x01(\fR\n" +
 	"planDigest\x12%\n" +
-	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\xc4\x01\n" +
+	"\x0erequest_digest\x18\x03 \x01(\fR\rrequestDigest\"\xe5\x01\n" +
 	"\x0eAttachResponse\x126\n" +
 	"\breceipts\x18\x01 \x03(\v2\x1a.agentstep.runs.v1.ReceiptR\breceipts\x12?\n" +
 	"\vassignments\x18\x02 \x03(\v2\x1d.agentstep.runs.v1.AssignmentR\vassignments\x129\n" +
-	"\tcallbacks\x18\x03 \x03(\v2\x1b.agentstep.runs.v1.CallbackR\tcallbacks\"\xb9\x01\n" +
+	"\tcallbacks\x18\x03 \x03(\v2\x1b.agentstep.runs.v1.CallbackR\tcallbacks\x12\x1f\n" +
+	"\vtakeover_ms\x18\x04 \x01(\x05R\n" +
+	"takeoverMs\"\xb9\x01\n" +
 	"\aReceipt\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x1e\n" +
@@ -1367,14 +1600,16 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x06result\"N\n" +
 	"\x0eEarlierRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12%\n" +
-	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\"9\n" +
+	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\"Q\n" +
 	"\n" +
 	"Assignment\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\"D\n" +
+	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\\\n" +
 	"\bCallback\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12(\n" +
-	"\x03run\x18\x02 \x01(\v2\x16.agentstep.runs.v1.RunR\x03run\"6\n" +
+	"\x03run\x18\x02 \x01(\v2\x16.agentstep.runs.v1.RunR\x03run\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"6\n" +
 	"\x0eCallbackResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"y\n" +
@@ -1411,14 +1646,25 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x17ListDefinitionsResponse\x12?\n" +
 	"\vdefinitions\x18\x01 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\vdefinitions\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x127\n" +
-	"\aremoved\x18\x03 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\aremoved2\xb4\x04\n" +
+	"\aremoved\x18\x03 \x03(\v2\x1d.agentstep.runs.v1.DefinitionR\aremoved\"M\n" +
+	"\x0fPurgeRunRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12#\n" +
+	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\"<\n" +
+	"\x10PurgeRunResponse\x12\x12\n" +
+	"\x04runs\x18\x01 \x03(\tR\x04runs\x12\x14\n" +
+	"\x05files\x18\x02 \x03(\tR\x05files\"\x14\n" +
+	"\x12ListTenantsRequest\"/\n" +
+	"\x13ListTenantsResponse\x12\x18\n" +
+	"\atenants\x18\x01 \x03(\tR\atenants2\xe7\x05\n" +
 	"\x0eJournalService\x12Q\n" +
 	"\x06Attach\x12 .agentstep.runs.v1.AttachRequest\x1a!.agentstep.runs.v1.AttachResponse(\x010\x01\x12S\n" +
 	"\bClaimRun\x12\".agentstep.runs.v1.ClaimRunRequest\x1a#.agentstep.runs.v1.ClaimRunResponse\x12P\n" +
 	"\aGetPlan\x12!.agentstep.runs.v1.GetPlanRequest\x1a\".agentstep.runs.v1.GetPlanResponse\x12W\n" +
 	"\vFindRequest\x12%.agentstep.runs.v1.FindRequestRequest\x1a!.agentstep.runs.v1.EarlierRequest\x12e\n" +
 	"\x0ePutDefinitions\x12(.agentstep.runs.v1.PutDefinitionsRequest\x1a).agentstep.runs.v1.PutDefinitionsResponse\x12h\n" +
-	"\x0fListDefinitions\x12).agentstep.runs.v1.ListDefinitionsRequest\x1a*.agentstep.runs.v1.ListDefinitionsResponseBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
+	"\x0fListDefinitions\x12).agentstep.runs.v1.ListDefinitionsRequest\x1a*.agentstep.runs.v1.ListDefinitionsResponse\x12S\n" +
+	"\bPurgeRun\x12\".agentstep.runs.v1.PurgeRunRequest\x1a#.agentstep.runs.v1.PurgeRunResponse\x12\\\n" +
+	"\vListTenants\x12%.agentstep.runs.v1.ListTenantsRequest\x1a&.agentstep.runs.v1.ListTenantsResponseBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
 
 var (
 	file_agentstep_runs_v1_journal_proto_rawDescOnce sync.Once
@@ -1432,7 +1678,7 @@ func file_agentstep_runs_v1_journal_proto_rawDescGZIP() []byte {
 	return file_agentstep_runs_v1_journal_proto_rawDescData
 }
 
-var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*AttachRequest)(nil),           // 0: agentstep.runs.v1.AttachRequest
 	(*Hello)(nil),                   // 1: agentstep.runs.v1.Hello
@@ -1455,27 +1701,31 @@ var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*PutDefinitionsResponse)(nil),  // 18: agentstep.runs.v1.PutDefinitionsResponse
 	(*ListDefinitionsRequest)(nil),  // 19: agentstep.runs.v1.ListDefinitionsRequest
 	(*ListDefinitionsResponse)(nil), // 20: agentstep.runs.v1.ListDefinitionsResponse
-	(*Run)(nil),                     // 21: agentstep.runs.v1.Run
-	(*Event)(nil),                   // 22: agentstep.runs.v1.Event
-	(*RunResumed)(nil),              // 23: agentstep.runs.v1.RunResumed
-	(*timestamppb.Timestamp)(nil),   // 24: google.protobuf.Timestamp
+	(*PurgeRunRequest)(nil),         // 21: agentstep.runs.v1.PurgeRunRequest
+	(*PurgeRunResponse)(nil),        // 22: agentstep.runs.v1.PurgeRunResponse
+	(*ListTenantsRequest)(nil),      // 23: agentstep.runs.v1.ListTenantsRequest
+	(*ListTenantsResponse)(nil),     // 24: agentstep.runs.v1.ListTenantsResponse
+	(*Run)(nil),                     // 25: agentstep.runs.v1.Run
+	(*Event)(nil),                   // 26: agentstep.runs.v1.Event
+	(*RunResumed)(nil),              // 27: agentstep.runs.v1.RunResumed
+	(*timestamppb.Timestamp)(nil),   // 28: google.protobuf.Timestamp
 }
 var file_agentstep_runs_v1_journal_proto_depIdxs = []int32{
 	1,  // 0: agentstep.runs.v1.AttachRequest.hello:type_name -> agentstep.runs.v1.Hello
 	2,  // 1: agentstep.runs.v1.AttachRequest.appends:type_name -> agentstep.runs.v1.Append
 	3,  // 2: agentstep.runs.v1.AttachRequest.drafts:type_name -> agentstep.runs.v1.Draft
 	10, // 3: agentstep.runs.v1.AttachRequest.callback_results:type_name -> agentstep.runs.v1.CallbackResult
-	21, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
-	22, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
+	25, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
+	26, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
 	4,  // 6: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
-	22, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
+	26, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
 	6,  // 8: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
 	8,  // 9: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
 	9,  // 10: agentstep.runs.v1.AttachResponse.callbacks:type_name -> agentstep.runs.v1.Callback
 	7,  // 11: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
-	21, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
-	23, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
-	24, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
+	25, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
+	27, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
+	28, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
 	16, // 15: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 16: agentstep.runs.v1.PutDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 17: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
@@ -1486,14 +1736,18 @@ var file_agentstep_runs_v1_journal_proto_depIdxs = []int32{
 	15, // 22: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
 	17, // 23: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
 	19, // 24: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
-	5,  // 25: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
-	12, // 26: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
-	14, // 27: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
-	7,  // 28: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
-	18, // 29: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
-	20, // 30: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
-	25, // [25:31] is the sub-list for method output_type
-	19, // [19:25] is the sub-list for method input_type
+	21, // 25: agentstep.runs.v1.JournalService.PurgeRun:input_type -> agentstep.runs.v1.PurgeRunRequest
+	23, // 26: agentstep.runs.v1.JournalService.ListTenants:input_type -> agentstep.runs.v1.ListTenantsRequest
+	5,  // 27: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
+	12, // 28: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
+	14, // 29: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
+	7,  // 30: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
+	18, // 31: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
+	20, // 32: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
+	22, // 33: agentstep.runs.v1.JournalService.PurgeRun:output_type -> agentstep.runs.v1.PurgeRunResponse
+	24, // 34: agentstep.runs.v1.JournalService.ListTenants:output_type -> agentstep.runs.v1.ListTenantsResponse
+	27, // [27:35] is the sub-list for method output_type
+	19, // [19:27] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name
 	19, // [19:19] is the sub-list for extension extendee
 	0,  // [0:19] is the sub-list for field type_name
@@ -1517,7 +1771,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_journal_proto_rawDesc), len(file_agentstep_runs_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,8 @@ const (
 	JournalService_FindRequest_FullMethodName     = "/agentstep.runs.v1.JournalService/FindRequest"
 	JournalService_PutDefinitions_FullMethodName  = "/agentstep.runs.v1.JournalService/PutDefinitions"
 	JournalService_ListDefinitions_FullMethodName = "/agentstep.runs.v1.JournalService/ListDefinitions"
+	JournalService_PurgeRun_FullMethodName        = "/agentstep.runs.v1.JournalService/PurgeRun"
+	JournalService_ListTenants_FullMethodName     = "/agentstep.runs.v1.JournalService/ListTenants"
 )
 
 // JournalServiceClient is the client API for JournalService service.
@@ -48,6 +50,10 @@ type JournalServiceClient interface {
 	PutDefinitions(ctx context.Context, in *PutDefinitionsRequest, opts ...grpc.CallOption) (*PutDefinitionsResponse, error)
 	// Returns the current version of every definition, and the earlier ones asked for.
 	ListDefinitions(ctx context.Context, in *ListDefinitionsRequest, opts ...grpc.CallOption) (*ListDefinitionsResponse, error)
+	// Removes a run that has ended, with its children.
+	PurgeRun(ctx context.Context, in *PurgeRunRequest, opts ...grpc.CallOption) (*PurgeRunResponse, error)
+	// Returns the tenants that have definitions or runs.
+	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
 }
 
 type journalServiceClient struct {
@@ -121,6 +127,26 @@ func (c *journalServiceClient) ListDefinitions(ctx context.Context, in *ListDefi
 	return out, nil
 }
 
+func (c *journalServiceClient) PurgeRun(ctx context.Context, in *PurgeRunRequest, opts ...grpc.CallOption) (*PurgeRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurgeRunResponse)
+	err := c.cc.Invoke(ctx, JournalService_PurgeRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *journalServiceClient) ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTenantsResponse)
+	err := c.cc.Invoke(ctx, JournalService_ListTenants_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JournalServiceServer is the server API for JournalService service.
 // All implementations must embed UnimplementedJournalServiceServer
 // for forward compatibility.
@@ -142,6 +168,10 @@ type JournalServiceServer interface {
 	PutDefinitions(context.Context, *PutDefinitionsRequest) (*PutDefinitionsResponse, error)
 	// Returns the current version of every definition, and the earlier ones asked for.
 	ListDefinitions(context.Context, *ListDefinitionsRequest) (*ListDefinitionsResponse, error)
+	// Removes a run that has ended, with its children.
+	PurgeRun(context.Context, *PurgeRunRequest) (*PurgeRunResponse, error)
+	// Returns the tenants that have definitions or runs.
+	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
 	mustEmbedUnimplementedJournalServiceServer()
 }
 
@@ -169,6 +199,12 @@ func (UnimplementedJournalServiceServer) PutDefinitions(context.Context, *PutDef
 }
 func (UnimplementedJournalServiceServer) ListDefinitions(context.Context, *ListDefinitionsRequest) (*ListDefinitionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDefinitions not implemented")
+}
+func (UnimplementedJournalServiceServer) PurgeRun(context.Context, *PurgeRunRequest) (*PurgeRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeRun not implemented")
+}
+func (UnimplementedJournalServiceServer) ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTenants not implemented")
 }
 func (UnimplementedJournalServiceServer) mustEmbedUnimplementedJournalServiceServer() {}
 func (UnimplementedJournalServiceServer) testEmbeddedByValue()                        {}
@@ -288,6 +324,42 @@ func _JournalService_ListDefinitions_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JournalService_PurgeRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).PurgeRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_PurgeRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).PurgeRun(ctx, req.(*PurgeRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JournalService_ListTenants_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTenantsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).ListTenants(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_ListTenants_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).ListTenants(ctx, req.(*ListTenantsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JournalService_ServiceDesc is the grpc.ServiceDesc for JournalService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -314,6 +386,14 @@ var JournalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListDefinitions",
 			Handler:    _JournalService_ListDefinitions_Handler,
+		},
+		{
+			MethodName: "PurgeRun",
+			Handler:    _JournalService_PurgeRun_Handler,
+		},
+		{
+			MethodName: "ListTenants",
+			Handler:    _JournalService_ListTenants_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

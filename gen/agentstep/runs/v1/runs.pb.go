@@ -11,6 +11,7 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -127,7 +128,13 @@ type ListRunsRequest struct {
 	// Only runs in this state.
 	State State `protobuf:"varint,4,opt,name=state,proto3,enum=agentstep.runs.v1.State" json:"state,omitempty"`
 	// Only the children of this run.
-	Parent        string `protobuf:"bytes,5,opt,name=parent,proto3" json:"parent,omitempty"`
+	Parent string `protobuf:"bytes,5,opt,name=parent,proto3" json:"parent,omitempty"`
+	// Only runs that have all these labels. In a URL: `labels[customer]=17`.
+	Labels map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only runs that were created at this time or later.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Only runs that were created before this time.
+	EndTime       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +202,27 @@ func (x *ListRunsRequest) GetParent() string {
 		return x.Parent
 	}
 	return ""
+}
+
+func (x *ListRunsRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
 }
 
 // A page of runs.
@@ -495,18 +523,25 @@ var File_agentstep_runs_v1_runs_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_runs_proto_rawDesc = "" +
 	"\n" +
-	"\x1cagentstep/runs/v1/runs.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"'\n" +
+	"\x1cagentstep/runs/v1/runs.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"'\n" +
 	"\rGetRunRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"(\n" +
 	"\x0eWaitRunRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xbc\x01\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xbb\x03\n" +
 	"\x0fListRunsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04flow\x18\x03 \x01(\tR\x04flow\x128\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x18.agentstep.runs.v1.StateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12\x16\n" +
-	"\x06parent\x18\x05 \x01(\tR\x06parent\"f\n" +
+	"\x06parent\x18\x05 \x01(\tR\x06parent\x12P\n" +
+	"\x06labels\x18\x06 \x03(\v2..agentstep.runs.v1.ListRunsRequest.LabelsEntryB\b\xbaH\x05\x9a\x01\x02\x10@R\x06labels\x129\n" +
+	"\n" +
+	"start_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
 	"\x10ListRunsResponse\x12*\n" +
 	"\x04runs\x18\x01 \x03(\v2\x16.agentstep.runs.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"p\n" +
@@ -548,41 +583,46 @@ func file_agentstep_runs_v1_runs_proto_rawDescGZIP() []byte {
 	return file_agentstep_runs_v1_runs_proto_rawDescData
 }
 
-var file_agentstep_runs_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_agentstep_runs_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_agentstep_runs_v1_runs_proto_goTypes = []any{
-	(*GetRunRequest)(nil),      // 0: agentstep.runs.v1.GetRunRequest
-	(*WaitRunRequest)(nil),     // 1: agentstep.runs.v1.WaitRunRequest
-	(*ListRunsRequest)(nil),    // 2: agentstep.runs.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),   // 3: agentstep.runs.v1.ListRunsResponse
-	(*ListEventsRequest)(nil),  // 4: agentstep.runs.v1.ListEventsRequest
-	(*ListEventsResponse)(nil), // 5: agentstep.runs.v1.ListEventsResponse
-	(*WatchRunRequest)(nil),    // 6: agentstep.runs.v1.WatchRunRequest
-	(*CancelRunRequest)(nil),   // 7: agentstep.runs.v1.CancelRunRequest
-	(State)(0),                 // 8: agentstep.runs.v1.State
-	(*Run)(nil),                // 9: agentstep.runs.v1.Run
-	(*Event)(nil),              // 10: agentstep.runs.v1.Event
+	(*GetRunRequest)(nil),         // 0: agentstep.runs.v1.GetRunRequest
+	(*WaitRunRequest)(nil),        // 1: agentstep.runs.v1.WaitRunRequest
+	(*ListRunsRequest)(nil),       // 2: agentstep.runs.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 3: agentstep.runs.v1.ListRunsResponse
+	(*ListEventsRequest)(nil),     // 4: agentstep.runs.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 5: agentstep.runs.v1.ListEventsResponse
+	(*WatchRunRequest)(nil),       // 6: agentstep.runs.v1.WatchRunRequest
+	(*CancelRunRequest)(nil),      // 7: agentstep.runs.v1.CancelRunRequest
+	nil,                           // 8: agentstep.runs.v1.ListRunsRequest.LabelsEntry
+	(State)(0),                    // 9: agentstep.runs.v1.State
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Run)(nil),                   // 11: agentstep.runs.v1.Run
+	(*Event)(nil),                 // 12: agentstep.runs.v1.Event
 }
 var file_agentstep_runs_v1_runs_proto_depIdxs = []int32{
-	8,  // 0: agentstep.runs.v1.ListRunsRequest.state:type_name -> agentstep.runs.v1.State
-	9,  // 1: agentstep.runs.v1.ListRunsResponse.runs:type_name -> agentstep.runs.v1.Run
-	10, // 2: agentstep.runs.v1.ListEventsResponse.events:type_name -> agentstep.runs.v1.Event
-	0,  // 3: agentstep.runs.v1.RunsService.GetRun:input_type -> agentstep.runs.v1.GetRunRequest
-	1,  // 4: agentstep.runs.v1.RunsService.WaitRun:input_type -> agentstep.runs.v1.WaitRunRequest
-	2,  // 5: agentstep.runs.v1.RunsService.ListRuns:input_type -> agentstep.runs.v1.ListRunsRequest
-	4,  // 6: agentstep.runs.v1.RunsService.ListEvents:input_type -> agentstep.runs.v1.ListEventsRequest
-	6,  // 7: agentstep.runs.v1.RunsService.WatchRun:input_type -> agentstep.runs.v1.WatchRunRequest
-	7,  // 8: agentstep.runs.v1.RunsService.CancelRun:input_type -> agentstep.runs.v1.CancelRunRequest
-	9,  // 9: agentstep.runs.v1.RunsService.GetRun:output_type -> agentstep.runs.v1.Run
-	9,  // 10: agentstep.runs.v1.RunsService.WaitRun:output_type -> agentstep.runs.v1.Run
-	3,  // 11: agentstep.runs.v1.RunsService.ListRuns:output_type -> agentstep.runs.v1.ListRunsResponse
-	5,  // 12: agentstep.runs.v1.RunsService.ListEvents:output_type -> agentstep.runs.v1.ListEventsResponse
-	10, // 13: agentstep.runs.v1.RunsService.WatchRun:output_type -> agentstep.runs.v1.Event
-	9,  // 14: agentstep.runs.v1.RunsService.CancelRun:output_type -> agentstep.runs.v1.Run
-	9,  // [9:15] is the sub-list for method output_type
-	3,  // [3:9] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	9,  // 0: agentstep.runs.v1.ListRunsRequest.state:type_name -> agentstep.runs.v1.State
+	8,  // 1: agentstep.runs.v1.ListRunsRequest.labels:type_name -> agentstep.runs.v1.ListRunsRequest.LabelsEntry
+	10, // 2: agentstep.runs.v1.ListRunsRequest.start_time:type_name -> google.protobuf.Timestamp
+	10, // 3: agentstep.runs.v1.ListRunsRequest.end_time:type_name -> google.protobuf.Timestamp
+	11, // 4: agentstep.runs.v1.ListRunsResponse.runs:type_name -> agentstep.runs.v1.Run
+	12, // 5: agentstep.runs.v1.ListEventsResponse.events:type_name -> agentstep.runs.v1.Event
+	0,  // 6: agentstep.runs.v1.RunsService.GetRun:input_type -> agentstep.runs.v1.GetRunRequest
+	1,  // 7: agentstep.runs.v1.RunsService.WaitRun:input_type -> agentstep.runs.v1.WaitRunRequest
+	2,  // 8: agentstep.runs.v1.RunsService.ListRuns:input_type -> agentstep.runs.v1.ListRunsRequest
+	4,  // 9: agentstep.runs.v1.RunsService.ListEvents:input_type -> agentstep.runs.v1.ListEventsRequest
+	6,  // 10: agentstep.runs.v1.RunsService.WatchRun:input_type -> agentstep.runs.v1.WatchRunRequest
+	7,  // 11: agentstep.runs.v1.RunsService.CancelRun:input_type -> agentstep.runs.v1.CancelRunRequest
+	11, // 12: agentstep.runs.v1.RunsService.GetRun:output_type -> agentstep.runs.v1.Run
+	11, // 13: agentstep.runs.v1.RunsService.WaitRun:output_type -> agentstep.runs.v1.Run
+	3,  // 14: agentstep.runs.v1.RunsService.ListRuns:output_type -> agentstep.runs.v1.ListRunsResponse
+	5,  // 15: agentstep.runs.v1.RunsService.ListEvents:output_type -> agentstep.runs.v1.ListEventsResponse
+	12, // 16: agentstep.runs.v1.RunsService.WatchRun:output_type -> agentstep.runs.v1.Event
+	11, // 17: agentstep.runs.v1.RunsService.CancelRun:output_type -> agentstep.runs.v1.Run
+	12, // [12:18] is the sub-list for method output_type
+	6,  // [6:12] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_runs_proto_init() }
@@ -598,7 +638,7 @@ func file_agentstep_runs_v1_runs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_runs_proto_rawDesc), len(file_agentstep_runs_v1_runs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

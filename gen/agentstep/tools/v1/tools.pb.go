@@ -1307,7 +1307,9 @@ type CallToolRequest struct {
 	// since been given a riskier one.
 	Effect Effect `protobuf:"varint,5,opt,name=effect,proto3,enum=agentstep.tools.v1.Effect" json:"effect,omitempty"`
 	// The workspace that the file tools work in. Default `default`.
-	Workspace     string `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Workspace string `protobuf:"bytes,6,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// Another number sends a write again under the same key.
+	Attempt       int32 `protobuf:"varint,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1382,6 +1384,13 @@ func (x *CallToolRequest) GetWorkspace() string {
 		return x.Workspace
 	}
 	return ""
+}
+
+func (x *CallToolRequest) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
 }
 
 // The result of one call. The connection's credentials are removed from both texts.
@@ -1622,16 +1631,17 @@ const file_agentstep_tools_v1_tools_proto_rawDesc = "" +
 	"\vconnections\x18\x01 \x03(\v2;.agentstep.tools.v1.MapConnectionsResponse.ConnectionsEntryR\vconnections\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x92\x02\n" +
 	"\x0fCallToolRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x02 \x01(\tR\n" +
 	"connection\x12\"\n" +
-	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x12'\n" +
-	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x122\n" +
+	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\x121\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\x0eidempotencyKey\x122\n" +
 	"\x06effect\x18\x05 \x01(\x0e2\x1a.agentstep.tools.v1.EffectR\x06effect\x12&\n" +
-	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\"\xec\x01\n" +
+	"\tworkspace\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x04R\tworkspace\x12\x18\n" +
+	"\aattempt\x18\a \x01(\x05R\aattempt\"\xec\x01\n" +
 	"\x10CallToolResponse\x125\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1b.agentstep.tools.v1.OutcomeR\aoutcome\x12\x1c\n" +
 	"\x06result\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x06result\x12\x14\n" +

@@ -41,7 +41,8 @@ type ToolsServiceClient interface {
 	// or belongs to another service. It never falls back to the default.
 	MapConnections(ctx context.Context, in *MapConnectionsRequest, opts ...grpc.CallOption) (*MapConnectionsResponse, error)
 	// Validates the arguments and calls a tool once. What went wrong with the tool is
-	// in the response, not a gRPC error. A proxy must never retry this method.
+	// in the response, not a gRPC error. A write is sent once for each `idempotencyKey` and
+	// `attempt`, and a repeat gets the first response.
 	CallTool(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (*CallToolResponse, error)
 }
 
@@ -109,7 +110,8 @@ type ToolsServiceServer interface {
 	// or belongs to another service. It never falls back to the default.
 	MapConnections(context.Context, *MapConnectionsRequest) (*MapConnectionsResponse, error)
 	// Validates the arguments and calls a tool once. What went wrong with the tool is
-	// in the response, not a gRPC error. A proxy must never retry this method.
+	// in the response, not a gRPC error. A write is sent once for each `idempotencyKey` and
+	// `attempt`, and a repeat gets the first response.
 	CallTool(context.Context, *CallToolRequest) (*CallToolResponse, error)
 	mustEmbedUnimplementedToolsServiceServer()
 }

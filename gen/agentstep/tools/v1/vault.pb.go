@@ -483,6 +483,98 @@ func (x *VerifySignatureResponse) GetId() string {
 	return ""
 }
 
+// What runs that are being deleted leave behind.
+type ForgetRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their ids.
+	Runs []string `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// The ids of their files.
+	Files         []string `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetRunsRequest) Reset() {
+	*x = ForgetRunsRequest{}
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetRunsRequest) ProtoMessage() {}
+
+func (x *ForgetRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetRunsRequest.ProtoReflect.Descriptor instead.
+func (*ForgetRunsRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ForgetRunsRequest) GetRuns() []string {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *ForgetRunsRequest) GetFiles() []string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// It is removed.
+type ForgetRunsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetRunsResponse) Reset() {
+	*x = ForgetRunsResponse{}
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetRunsResponse) ProtoMessage() {}
+
+func (x *ForgetRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_tools_v1_vault_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetRunsResponse.ProtoReflect.Descriptor instead.
+func (*ForgetRunsResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_tools_v1_vault_proto_rawDescGZIP(), []int{7}
+}
+
 var File_agentstep_tools_v1_vault_proto protoreflect.FileDescriptor
 
 const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
@@ -531,17 +623,23 @@ const file_agentstep_tools_v1_vault_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\")\n" +
 	"\x17VerifySignatureResponse\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id*j\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"=\n" +
+	"\x11ForgetRunsRequest\x12\x12\n" +
+	"\x04runs\x18\x01 \x03(\tR\x04runs\x12\x14\n" +
+	"\x05files\x18\x02 \x03(\tR\x05files\"\x14\n" +
+	"\x12ForgetRunsResponse*j\n" +
 	"\tSignature\x12\x19\n" +
 	"\x15SIGNATURE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12SIGNATURE_STANDARD\x10\x01\x12\x14\n" +
 	"\x10SIGNATURE_GITHUB\x10\x02\x12\x14\n" +
-	"\x10SIGNATURE_STRIPE\x10\x032\xca\x02\n" +
+	"\x10SIGNATURE_STRIPE\x10\x032\xa7\x03\n" +
 	"\fVaultService\x12[\n" +
 	"\n" +
 	"PutEntries\x12%.agentstep.tools.v1.PutEntriesRequest\x1a&.agentstep.tools.v1.PutEntriesResponse\x12q\n" +
 	"\x15GetProviderCredential\x120.agentstep.tools.v1.GetProviderCredentialRequest\x1a&.agentstep.tools.v1.ProviderCredential\x12j\n" +
-	"\x0fVerifySignature\x12*.agentstep.tools.v1.VerifySignatureRequest\x1a+.agentstep.tools.v1.VerifySignatureResponseBCZAgithub.com/agentstep/agentstep/gen/agentstep/tools/v1;toolsv1b\x06proto3"
+	"\x0fVerifySignature\x12*.agentstep.tools.v1.VerifySignatureRequest\x1a+.agentstep.tools.v1.VerifySignatureResponse\x12[\n" +
+	"\n" +
+	"ForgetRuns\x12%.agentstep.tools.v1.ForgetRunsRequest\x1a&.agentstep.tools.v1.ForgetRunsResponseBCZAgithub.com/agentstep/agentstep/gen/agentstep/tools/v1;toolsv1b\x06proto3"
 
 var (
 	file_agentstep_tools_v1_vault_proto_rawDescOnce sync.Once
@@ -556,7 +654,7 @@ func file_agentstep_tools_v1_vault_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_tools_v1_vault_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_agentstep_tools_v1_vault_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_agentstep_tools_v1_vault_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_agentstep_tools_v1_vault_proto_goTypes = []any{
 	(Signature)(0),                       // 0: agentstep.tools.v1.Signature
 	(*PutEntriesRequest)(nil),            // 1: agentstep.tools.v1.PutEntriesRequest
@@ -565,36 +663,40 @@ var file_agentstep_tools_v1_vault_proto_goTypes = []any{
 	(*ProviderCredential)(nil),           // 4: agentstep.tools.v1.ProviderCredential
 	(*VerifySignatureRequest)(nil),       // 5: agentstep.tools.v1.VerifySignatureRequest
 	(*VerifySignatureResponse)(nil),      // 6: agentstep.tools.v1.VerifySignatureResponse
-	nil,                                  // 7: agentstep.tools.v1.PutEntriesRequest.ToolsEntry
-	nil,                                  // 8: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
-	nil,                                  // 9: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
-	nil,                                  // 10: agentstep.tools.v1.ProviderCredential.HeadersEntry
-	nil,                                  // 11: agentstep.tools.v1.VerifySignatureRequest.HeadersEntry
-	(*Catalog)(nil),                      // 12: agentstep.tools.v1.Catalog
-	(*v1.Change)(nil),                    // 13: agentstep.common.v1.Change
-	(*Tool)(nil),                         // 14: agentstep.tools.v1.Tool
-	(*Connection)(nil),                   // 15: agentstep.tools.v1.Connection
+	(*ForgetRunsRequest)(nil),            // 7: agentstep.tools.v1.ForgetRunsRequest
+	(*ForgetRunsResponse)(nil),           // 8: agentstep.tools.v1.ForgetRunsResponse
+	nil,                                  // 9: agentstep.tools.v1.PutEntriesRequest.ToolsEntry
+	nil,                                  // 10: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
+	nil,                                  // 11: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
+	nil,                                  // 12: agentstep.tools.v1.ProviderCredential.HeadersEntry
+	nil,                                  // 13: agentstep.tools.v1.VerifySignatureRequest.HeadersEntry
+	(*Catalog)(nil),                      // 14: agentstep.tools.v1.Catalog
+	(*v1.Change)(nil),                    // 15: agentstep.common.v1.Change
+	(*Tool)(nil),                         // 16: agentstep.tools.v1.Tool
+	(*Connection)(nil),                   // 17: agentstep.tools.v1.Connection
 }
 var file_agentstep_tools_v1_vault_proto_depIdxs = []int32{
-	7,  // 0: agentstep.tools.v1.PutEntriesRequest.tools:type_name -> agentstep.tools.v1.PutEntriesRequest.ToolsEntry
-	8,  // 1: agentstep.tools.v1.PutEntriesRequest.connections:type_name -> agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
-	9,  // 2: agentstep.tools.v1.PutEntriesRequest.providers:type_name -> agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
-	12, // 3: agentstep.tools.v1.PutEntriesResponse.catalog:type_name -> agentstep.tools.v1.Catalog
-	13, // 4: agentstep.tools.v1.PutEntriesResponse.changes:type_name -> agentstep.common.v1.Change
-	10, // 5: agentstep.tools.v1.ProviderCredential.headers:type_name -> agentstep.tools.v1.ProviderCredential.HeadersEntry
+	9,  // 0: agentstep.tools.v1.PutEntriesRequest.tools:type_name -> agentstep.tools.v1.PutEntriesRequest.ToolsEntry
+	10, // 1: agentstep.tools.v1.PutEntriesRequest.connections:type_name -> agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry
+	11, // 2: agentstep.tools.v1.PutEntriesRequest.providers:type_name -> agentstep.tools.v1.PutEntriesRequest.ProvidersEntry
+	14, // 3: agentstep.tools.v1.PutEntriesResponse.catalog:type_name -> agentstep.tools.v1.Catalog
+	15, // 4: agentstep.tools.v1.PutEntriesResponse.changes:type_name -> agentstep.common.v1.Change
+	12, // 5: agentstep.tools.v1.ProviderCredential.headers:type_name -> agentstep.tools.v1.ProviderCredential.HeadersEntry
 	0,  // 6: agentstep.tools.v1.VerifySignatureRequest.signature:type_name -> agentstep.tools.v1.Signature
-	11, // 7: agentstep.tools.v1.VerifySignatureRequest.headers:type_name -> agentstep.tools.v1.VerifySignatureRequest.HeadersEntry
-	14, // 8: agentstep.tools.v1.PutEntriesRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	15, // 9: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
+	13, // 7: agentstep.tools.v1.VerifySignatureRequest.headers:type_name -> agentstep.tools.v1.VerifySignatureRequest.HeadersEntry
+	16, // 8: agentstep.tools.v1.PutEntriesRequest.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	17, // 9: agentstep.tools.v1.PutEntriesRequest.ConnectionsEntry.value:type_name -> agentstep.tools.v1.Connection
 	4,  // 10: agentstep.tools.v1.PutEntriesRequest.ProvidersEntry.value:type_name -> agentstep.tools.v1.ProviderCredential
 	1,  // 11: agentstep.tools.v1.VaultService.PutEntries:input_type -> agentstep.tools.v1.PutEntriesRequest
 	3,  // 12: agentstep.tools.v1.VaultService.GetProviderCredential:input_type -> agentstep.tools.v1.GetProviderCredentialRequest
 	5,  // 13: agentstep.tools.v1.VaultService.VerifySignature:input_type -> agentstep.tools.v1.VerifySignatureRequest
-	2,  // 14: agentstep.tools.v1.VaultService.PutEntries:output_type -> agentstep.tools.v1.PutEntriesResponse
-	4,  // 15: agentstep.tools.v1.VaultService.GetProviderCredential:output_type -> agentstep.tools.v1.ProviderCredential
-	6,  // 16: agentstep.tools.v1.VaultService.VerifySignature:output_type -> agentstep.tools.v1.VerifySignatureResponse
-	14, // [14:17] is the sub-list for method output_type
-	11, // [11:14] is the sub-list for method input_type
+	7,  // 14: agentstep.tools.v1.VaultService.ForgetRuns:input_type -> agentstep.tools.v1.ForgetRunsRequest
+	2,  // 15: agentstep.tools.v1.VaultService.PutEntries:output_type -> agentstep.tools.v1.PutEntriesResponse
+	4,  // 16: agentstep.tools.v1.VaultService.GetProviderCredential:output_type -> agentstep.tools.v1.ProviderCredential
+	6,  // 17: agentstep.tools.v1.VaultService.VerifySignature:output_type -> agentstep.tools.v1.VerifySignatureResponse
+	8,  // 18: agentstep.tools.v1.VaultService.ForgetRuns:output_type -> agentstep.tools.v1.ForgetRunsResponse
+	15, // [15:19] is the sub-list for method output_type
+	11, // [11:15] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -612,7 +714,7 @@ func file_agentstep_tools_v1_vault_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_tools_v1_vault_proto_rawDesc), len(file_agentstep_tools_v1_vault_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	VaultService_PutEntries_FullMethodName            = "/agentstep.tools.v1.VaultService/PutEntries"
 	VaultService_GetProviderCredential_FullMethodName = "/agentstep.tools.v1.VaultService/GetProviderCredential"
 	VaultService_VerifySignature_FullMethodName       = "/agentstep.tools.v1.VaultService/VerifySignature"
+	VaultService_ForgetRuns_FullMethodName            = "/agentstep.tools.v1.VaultService/ForgetRuns"
 )
 
 // VaultServiceClient is the client API for VaultService service.
@@ -37,6 +38,8 @@ type VaultServiceClient interface {
 	GetProviderCredential(ctx context.Context, in *GetProviderCredentialRequest, opts ...grpc.CallOption) (*ProviderCredential, error)
 	// Checks a webhook's signature and age. UNAUTHENTICATED if either is wrong.
 	VerifySignature(ctx context.Context, in *VerifySignatureRequest, opts ...grpc.CallOption) (*VerifySignatureResponse, error)
+	// Removes the records of runs' writes, and files that no workspace or data table names.
+	ForgetRuns(ctx context.Context, in *ForgetRunsRequest, opts ...grpc.CallOption) (*ForgetRunsResponse, error)
 }
 
 type vaultServiceClient struct {
@@ -77,6 +80,16 @@ func (c *vaultServiceClient) VerifySignature(ctx context.Context, in *VerifySign
 	return out, nil
 }
 
+func (c *vaultServiceClient) ForgetRuns(ctx context.Context, in *ForgetRunsRequest, opts ...grpc.CallOption) (*ForgetRunsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetRunsResponse)
+	err := c.cc.Invoke(ctx, VaultService_ForgetRuns_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // VaultServiceServer is the server API for VaultService service.
 // All implementations must embed UnimplementedVaultServiceServer
 // for forward compatibility.
@@ -90,6 +103,8 @@ type VaultServiceServer interface {
 	GetProviderCredential(context.Context, *GetProviderCredentialRequest) (*ProviderCredential, error)
 	// Checks a webhook's signature and age. UNAUTHENTICATED if either is wrong.
 	VerifySignature(context.Context, *VerifySignatureRequest) (*VerifySignatureResponse, error)
+	// Removes the records of runs' writes, and files that no workspace or data table names.
+	ForgetRuns(context.Context, *ForgetRunsRequest) (*ForgetRunsResponse, error)
 	mustEmbedUnimplementedVaultServiceServer()
 }
 
@@ -108,6 +123,9 @@ func (UnimplementedVaultServiceServer) GetProviderCredential(context.Context, *G
 }
 func (UnimplementedVaultServiceServer) VerifySignature(context.Context, *VerifySignatureRequest) (*VerifySignatureResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method VerifySignature not implemented")
+}
+func (UnimplementedVaultServiceServer) ForgetRuns(context.Context, *ForgetRunsRequest) (*ForgetRunsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForgetRuns not implemented")
 }
 func (UnimplementedVaultServiceServer) mustEmbedUnimplementedVaultServiceServer() {}
 func (UnimplementedVaultServiceServer) testEmbeddedByValue()                      {}
@@ -184,6 +202,24 @@ func _VaultService_VerifySignature_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _VaultService_ForgetRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetRunsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VaultServiceServer).ForgetRuns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: VaultService_ForgetRuns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VaultServiceServer).ForgetRuns(ctx, req.(*ForgetRunsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // VaultService_ServiceDesc is the grpc.ServiceDesc for VaultService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +238,10 @@ var VaultService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "VerifySignature",
 			Handler:    _VaultService_VerifySignature_Handler,
+		},
+		{
+			MethodName: "ForgetRuns",
+			Handler:    _VaultService_ForgetRuns_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -43,6 +43,7 @@ type call struct {
 
 	approval approval
 	key      string
+	attempt  int32 // of a write
 	// retries is how often a fault that may pass is tried again.
 	attempts, retries, retried int
 	inFlight, repeated         bool
@@ -121,7 +122,7 @@ func (cs *calls) fold(event *runsv1.Event) {
 		if c.attempts++; c.isChild() && c.attempts == 1 {
 			c.usage, c.cost = &runsv1.Usage{}, &runsv1.Cost{}
 		}
-		c.key, c.inFlight = kind.ToolCalled.GetIdempotencyKey(), true
+		c.key, c.attempt, c.inFlight = kind.ToolCalled.GetIdempotencyKey(), kind.ToolCalled.GetAttempt(), true
 	case *runsv1.Event_ToolReturned:
 		c, result := cs.open[kind.ToolReturned.GetIndex()], kind.ToolReturned
 		if result.GetRetrying() {
@@ -207,7 +208,7 @@ func (cs *calls) advance() error {
 		case c.refusal != "":
 		case c.continues != nil:
 			result.Outcome, result.Result = succeeded, `"(more of an earlier result)"`
-		case c.isWrite() && c.inFlight && !c.isChild():
+		case c.isWrite() && c.inFlight && c.attempt == 0 && !c.isChild(): // it was sent with no claim in the ledger
 			result.Outcome, result.Error = unknown, "the process that was sending the call stopped"
 		case c.isWrite() && earlier != nil:
 			result.Outcome, result.Repeated = earlier.result.GetOutcome(), true

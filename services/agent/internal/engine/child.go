@@ -111,7 +111,7 @@ func (r *run) runChild(child childCall) *runsv1.ToolReturned {
 // startOnce starts a run that has a request id. It gives no Run if that was started before, or
 // has gone to another owner.
 func (r *run) startOnce(request Request) (string, *runsv1.Run, error) {
-	id, results := r.engine.Start(request)
+	id, results := r.engine.Start(r.ctx, request)
 	select {
 	case <-r.ctx.Done():
 	case result := <-results:

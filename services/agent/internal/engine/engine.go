@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -26,6 +28,7 @@ import (
 // Config configures an Engine.
 type Config struct {
 	Runs, Tools, Template grpc.ClientConnInterface
+	MostRuns              int
 	Log                   *slog.Logger
 }
 
@@ -40,13 +43,13 @@ type Engine struct {
 	templates templatev1.TemplateServiceClient
 	files     toolsv1.FilesServiceClient
 	scripts   toolsv1.ScriptsServiceClient
-	// tools tries again while the service is away; toolsOnce never does.
-	tools, toolsOnce toolsv1.ToolsServiceClient
+	tools     toolsv1.ToolsServiceClient
 
-	mu       sync.Mutex
-	stopping bool
-	running  sync.WaitGroup
-	handlers atomic.Int32
+	mu        sync.Mutex
+	stopping  bool
+	admission admission
+	running   sync.WaitGroup
+	handlers  atomic.Int32
 }
 
 // New returns an engine that is attaching to the runs service.
@@ -60,7 +63,7 @@ func New(config Config) *Engine {
 		files:     toolsv1.NewFilesServiceClient(patient{config.Tools}),
 		tools:     toolsv1.NewToolsServiceClient(patient{config.Tools}),
 		scripts:   toolsv1.NewScriptsServiceClient(patient{config.Tools}),
-		toolsOnce: toolsv1.NewToolsServiceClient(config.Tools),
+		admission: admission{most: cmp.Or(config.MostRuns, 10_000), byTenant: map[string]int{}},
 	}
 	e.Journal = journal.NewClient(journal.Config{
 		Service: runsv1.NewJournalServiceClient(config.Runs), Assigned: e.resume, CallBack: e.callBack, Log: config.Log,
@@ -71,6 +74,7 @@ func New(config Config) *Engine {
 
 // Close gives runs some time to settle, and leaves the rest to their next owner.
 func (e *Engine) Close(drain time.Duration) {
+	e.Journal.TakeRuns(false)
 	e.mu.Lock()
 	e.stopping = true
 	e.mu.Unlock()
@@ -95,15 +99,16 @@ type Request struct {
 }
 
 // Result is a run as it is on disk, or why a caller should stop waiting for it: a
-// StalledError, or one of the errors of package journal.
+// StalledError, ErrOverloaded, or one of the errors of package journal.
 type Result struct {
 	Run *runsv1.Run
 	Err error
 }
 
 // Start starts a run, which goes on whether or not anyone reads its Result.
-func (e *Engine) Start(request Request) (id string, result <-chan Result) {
-	r := e.newRun(e.Journal.Create())
+func (e *Engine) Start(ctx context.Context, request Request) (id string, result <-chan Result) {
+	r := e.newRun(e.Journal.Create(tenant.Of(ctx)))
+	r.refusable = request.Started.GetParent()+request.Started.GetHandles() == ""
 	r.plan, r.isHandler = request.Plan, request.Started.GetHandles() != ""
 	r.creation = &runsv1.Creation{Plan: r.plan.Pinned, PlanDigest: r.plan.Digest, RequestDigest: request.Digest}
 	e.spawn(r, func() error {
@@ -153,11 +158,17 @@ func (r *run) answer(err error) {
 func (e *Engine) spawn(r *run, begin func() error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.stopping {
+	owner, refusal := tenant.Of(r.ctx), journal.ErrStopped
+	if !e.stopping {
+		refusal = ErrOverloaded
+	}
+	// While it drains, what it has accepted may still start children.
+	if r.refusable && (e.stopping || !e.admission.admits(owner)) || e.stopping && e.admission.total == 0 {
 		r.log.Close()
-		r.answer(journal.ErrStopped)
+		r.answer(refusal)
 		return
 	}
+	e.admission.count(owner, 1)
 	if r.isHandler {
 		e.handlers.Add(1)
 	}
@@ -165,8 +176,12 @@ func (e *Engine) spawn(r *run, begin func() error) {
 		if r.isHandler {
 			defer e.handlers.Add(-1)
 		}
-		defer r.log.Close()
-		r.answer(r.settle(begin))
+		err := r.settle(begin)
+		r.log.Close()
+		e.mu.Lock()
+		e.admission.count(owner, -1)
+		e.mu.Unlock()
+		r.answer(err)
 	})
 }
 

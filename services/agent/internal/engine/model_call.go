@@ -76,6 +76,9 @@ func (a *agentStep) askModel() error {
 		return err
 	}
 	a.run.flush()
+	if err := a.run.log.Confirm(); err != nil {
+		return err
+	}
 	route := a.nextRoute()
 	if err := a.checkPrompt(route); err != nil {
 		return err

@@ -19,12 +19,12 @@ import (
 
 // run is one run under one owner.
 type run struct {
-	engine    *Engine
-	ctx       context.Context
-	log       *journal.Log
-	plan      *plan.Plan
-	result    chan Result
-	isHandler bool
+	engine               *Engine
+	ctx                  context.Context
+	log                  *journal.Log
+	plan                 *plan.Plan
+	result               chan Result
+	isHandler, refusable bool
 	// oneChild is held by a child run that is under a budget.
 	oneChild sync.Mutex
 

@@ -43,20 +43,19 @@ func (cs *calls) send(batch []*call) error {
 		r.oneChild.Lock()
 		defer r.oneChild.Unlock()
 	}
-	// A write gets one try, so it is not begun while the tools service is away.
-	if slices.ContainsFunc(batch, (*call).isWrite) {
-		r.flush()
-		if _, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{}); err != nil {
-			return err
-		}
-	}
 	for _, c := range batch {
+		// The ledger knows whether a write that was in flight ever left, and what became of it.
+		if onlyReads = onlyReads && c.effect == toolsv1.Effect_EFFECT_READ; c.inFlight && c.attempt > 0 {
+			continue
+		}
 		called := &runsv1.ToolCalled{Index: c.index, Tool: c.name, Connection: cs.connectionFor(c), IdempotencyKey: cs.keyFor(c), Effect: c.effect}
 		if called.Arguments = cs.authored(c); c.approval.edited {
 			called.Arguments = c.fields
 		}
+		if c.isWrite() {
+			called.Attempt = c.attempt + 1
+		}
 		cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_ToolCalled{ToolCalled: called}})
-		onlyReads = onlyReads && c.effect == toolsv1.Effect_EFFECT_READ
 	}
 	if r.flush(); !onlyReads {
 		if err := r.commit(); err != nil {
@@ -98,7 +97,7 @@ func (cs *calls) workOf(c *call) func() *runsv1.ToolReturned {
 		return func() *runsv1.ToolReturned { return filtered(r.runChild(child), tool) }
 	}
 	request := &toolsv1.CallToolRequest{
-		Tool: tool.Action, Connection: cs.connectionFor(c), Arguments: c.fields, IdempotencyKey: c.key, Effect: c.effect, Workspace: cs.started.GetWorkspace(),
+		Tool: tool.Action, Connection: cs.connectionFor(c), Arguments: c.fields, IdempotencyKey: c.key, Attempt: c.attempt, Effect: c.effect, Workspace: cs.started.GetWorkspace(),
 	}
 	if tool.Action == toolname.Embed {
 		return func() *runsv1.ToolReturned { return filtered(r.embed(request.GetArguments()), tool) }
@@ -121,11 +120,7 @@ func filtered(result *runsv1.ToolReturned, tool *plan.Tool) *runsv1.ToolReturned
 }
 
 func (r *run) callTool(request *toolsv1.CallToolRequest) *runsv1.ToolReturned {
-	tools := r.engine.tools
-	if request.GetEffect() == toolsv1.Effect_EFFECT_WRITE {
-		tools = r.engine.toolsOnce
-	}
-	response, err := tools.CallTool(r.ctx, request)
+	response, err := r.engine.tools.CallTool(r.ctx, request)
 	result := &runsv1.ToolReturned{Outcome: response.GetOutcome(), Result: response.GetResult(), Error: response.GetError()}
 	result.HttpStatus, result.Retrying = response.GetHttpStatus(), response.GetTransient()
 	for _, file := range response.GetFiles() {

@@ -15,6 +15,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 const (
@@ -51,6 +52,8 @@ type Client struct {
 	outbox  []*runsv1.Append
 	results []*runsv1.CallbackResult
 	drafts  []*Draft // that have something unsent
+	pulse   pulse
+	pinged  bool
 	outage  chan struct{}
 	alarm   *time.Timer // closes outage; nil while all is well
 }
@@ -80,9 +83,9 @@ func (c *Client) Start() {
 	}()
 }
 
-// TakeRuns offers this process for runs that have lost their owner.
-func (c *Client) TakeRuns() {
-	c.takesRuns.Store(true)
+// TakeRuns offers this process for runs that have lost their owner, or takes the offer back.
+func (c *Client) TakeRuns(takes bool) {
+	c.takesRuns.Store(takes)
 	signal(c.queued)
 }
 
@@ -125,6 +128,7 @@ func (c *Client) attach() error {
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	defer cancel()
+	sender.Go(func() { c.watch(ctx, cancel) })
 	stream, err := c.config.Service.Attach(ctx)
 	if err != nil {
 		return err
@@ -162,9 +166,10 @@ func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachCl
 		}
 		c.mu.Lock()
 		appends, drafts, results := c.outbox, c.takeDrafts(), c.results
-		c.outbox, c.results = nil, nil
+		pinged := c.pinged
+		c.outbox, c.results, c.pinged = nil, nil, false
 		c.mu.Unlock()
-		for len(appends) > 0 || drafts != nil || results != nil {
+		for len(appends) > 0 || drafts != nil || results != nil || pinged {
 			count, size := 0, 0
 			for ; count < len(appends) && size < limits.Page; count++ {
 				size += proto.Size(appends[count])
@@ -172,7 +177,7 @@ func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachCl
 			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count], Drafts: drafts, CallbackResults: results}) != nil {
 				return
 			}
-			appends, drafts, results = appends[count:], nil, nil
+			appends, drafts, results, pinged = appends[count:], nil, nil, false
 		}
 		select {
 		case <-c.queued:
@@ -184,6 +189,10 @@ func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachCl
 
 func (c *Client) receive(news *runsv1.AttachResponse, healthy bool) {
 	c.mu.Lock()
+	if c.pulse.hear(news); news.GetTakeoverMs() > 0 {
+		c.pinged = true
+		signal(c.queued)
+	}
 	if healthy {
 		c.recovered()
 	}
@@ -194,7 +203,7 @@ func (c *Client) receive(news *runsv1.AttachResponse, healthy bool) {
 	}
 	c.mu.Unlock()
 	for _, assignment := range news.GetAssignments() {
-		if log := c.open(assignment.GetRunId(), assignment.GetEpoch()); log != nil {
+		if log := c.open(assignment.GetTenant(), assignment.GetRunId(), assignment.GetEpoch()); log != nil {
 			c.config.Assigned(log)
 		}
 	}
@@ -205,7 +214,7 @@ func (c *Client) receive(news *runsv1.AttachResponse, healthy bool) {
 
 func (c *Client) callBack(callback *runsv1.Callback) {
 	result := &runsv1.CallbackResult{Id: callback.GetId()}
-	if err := c.config.CallBack(c.ctx, callback); err != nil {
+	if err := c.config.CallBack(tenant.With(c.ctx, callback.GetTenant()), callback); err != nil {
 		result.Error = err.Error()
 	}
 	c.mu.Lock()

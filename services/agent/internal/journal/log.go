@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 // Why a Log's context ends.
@@ -37,11 +38,11 @@ type Log struct {
 	draft          *Draft
 }
 
-// Create returns the log of a new run.
-func (c *Client) Create() *Log { return c.open(uuid.Must(uuid.NewV7()).String(), 1) }
+// Create returns the log of a tenant's new run.
+func (c *Client) Create(owner string) *Log { return c.open(owner, uuid.Must(uuid.NewV7()).String(), 1) }
 
 // open returns nil if the process already has the run under this epoch or a later one.
-func (c *Client) open(runID string, epoch int32) *Log {
+func (c *Client) open(owner, runID string, epoch int32) *Log {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.logs[runID]; old != nil {
@@ -51,7 +52,7 @@ func (c *Client) open(runID string, epoch int32) *Log {
 		old.end(ErrLost)
 	}
 	log := &Log{RunID: runID, client: c, epoch: epoch}
-	log.ctx, log.end = context.WithCancelCause(c.ctx)
+	log.ctx, log.end = context.WithCancelCause(tenant.With(c.ctx, owner))
 	c.logs[runID] = log
 	return log
 }
@@ -61,7 +62,7 @@ func (l *Log) Context() context.Context { return l.ctx }
 
 // Append queues events. They must not be changed afterwards.
 func (l *Log) Append(a *runsv1.Append) {
-	a.Epoch = l.epoch
+	a.Epoch, a.Tenant = l.epoch, tenant.Of(l.ctx)
 	l.client.mu.Lock()
 	l.unacknowledged = append(l.unacknowledged, a)
 	l.client.outbox = append(l.client.outbox, a)

@@ -12,6 +12,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/runstate"
 )
 
 // attachment is the stream of one worker.
@@ -21,8 +22,9 @@ type attachment struct {
 	ctx       context.Context
 	end       context.CancelCauseFunc
 	// reminded is set once the worker has been told of the runs that it already owns.
-	// Only sweep uses it.
-	reminded bool
+	reminded atomic.Bool
+	// listening is when the stream began to wait for a message, or nil while it is busy with one.
+	listening atomic.Pointer[time.Time]
 	// callbacks has, by id, a channel for the error of each that is under way.
 	callbacks sync.Map
 
@@ -53,6 +55,21 @@ func (a *attachment) post(receipt *runsv1.Receipt, assignment *runsv1.Assignment
 	})
 }
 
+func (a *attachment) silence() time.Duration {
+	if since := a.listening.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
+}
+
+func (j *Journal) ping() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, a := range j.attached {
+		a.change(func(news *runsv1.AttachResponse) { news.TakeoverMs = runstate.Milliseconds(j.takeoverAfter) })
+	}
+}
+
 func signal(to chan<- struct{}) {
 	select {
 	case to <- struct{}{}:
@@ -69,8 +86,8 @@ func (j *Journal) Serve(stream runsv1.JournalService_AttachServer) error {
 	if first.GetHello().GetWorker() == "" {
 		return problem.At("hello.worker", "the first message must name the worker")
 	}
-	// The empty first answer tells the worker that it is attached.
-	a := &attachment{worker: first.GetHello().GetWorker(), outbox: &runsv1.AttachResponse{}, posted: make(chan struct{}, 1)}
+	// The first answer tells the worker that it is attached.
+	a := &attachment{worker: first.GetHello().GetWorker(), outbox: &runsv1.AttachResponse{TakeoverMs: runstate.Milliseconds(j.takeoverAfter)}, posted: make(chan struct{}, 1)}
 	a.ctx, a.end = context.WithCancelCause(stream.Context())
 	defer a.end(nil)
 	a.takesRuns.Store(first.GetHello().GetTakesRuns())
@@ -103,10 +120,12 @@ func (j *Journal) Serve(stream runsv1.JournalService_AttachServer) error {
 
 func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServer) error {
 	for {
+		a.listening.Store(new(time.Now()))
 		request, err := stream.Recv()
 		if err != nil {
 			return err
 		}
+		a.listening.Store(nil)
 		if hello := request.GetHello(); hello != nil {
 			a.takesRuns.Store(hello.GetTakesRuns())
 			signal(j.sweeps)
@@ -139,7 +158,6 @@ func (j *Journal) attach(a *attachment) {
 		old.end(problem.Status(codes.Aborted, "REPLACED", "the worker attached again"))
 	}
 	j.attached[worker] = a
-	delete(j.leftAt, worker)
 	signal(j.sweeps)
 }
 
@@ -148,7 +166,6 @@ func (j *Journal) detach(a *attachment) {
 	defer j.mu.Unlock()
 	if worker := a.worker; j.attached[worker] == a {
 		delete(j.attached, worker)
-		j.leftAt[worker] = time.Now()
 		signal(j.sweeps)
 	}
 }

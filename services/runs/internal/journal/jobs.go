@@ -3,10 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
-	"maps"
 	"math/rand/v2"
-	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,28 +12,12 @@ import (
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
-// taker returns a worker that takes runs, once there is one.
-func (j *Journal) taker(ctx context.Context) (*attachment, error) {
-	for {
-		j.mu.Lock()
-		takers := slices.DeleteFunc(slices.Collect(maps.Values(j.attached)), func(a *attachment) bool { return !a.takesRuns.Load() })
-		j.mu.Unlock()
-		if len(takers) > 0 {
-			return takers[rand.IntN(len(takers))], nil //nolint:gosec // only to spread the work
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(250 * time.Millisecond):
-		}
+func (j *Journal) doJob(ctx context.Context, job store.Job) (err error) {
+	_, takers := j.present()
+	if takers == nil {
+		return store.ErrNotHere
 	}
-}
-
-func (j *Journal) doJob(ctx context.Context, job store.Job) error {
-	worker, err := j.taker(ctx)
-	if err != nil {
-		return err
-	}
+	worker := takers[rand.IntN(len(takers))] //nolint:gosec // only to spread the work
 	if job.Callback == nil {
 		return j.expire(ctx, job, worker.worker)
 	}
@@ -48,18 +29,22 @@ func (j *Journal) doJob(ctx context.Context, job store.Job) error {
 
 // expire decides the first thing that a run waits for and that has lapsed.
 func (j *Journal) expire(ctx context.Context, job store.Job, worker string) error {
-	return j.seize(ctx, job.Tenant, job.RunID, worker, func(head store.Head) (*runsv1.Event, error) {
+	err := j.seize(ctx, job.Tenant, job.RunID, worker, func(head store.Head) (*runsv1.Event, error) {
 		first := runstate.FirstToExpire(head.Summary)
 		if first == nil || first.GetExpireTime().AsTime().After(job.Due) {
-			return nil, errLeaveAlone
+			return nil, store.ErrLeaveAlone
 		}
 		return decisionOn(first, &runsv1.RunResumed{PendingId: first.GetId(), Decision: runsv1.Decision_DECISION_EXPIRE}), nil
 	})
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // it has been deleted
+	}
+	return err
 }
 
 // callBack has the worker send a callback, since this service calls no other.
 func (a *attachment) callBack(ctx context.Context, job store.Job) error {
-	callback, result := &runsv1.Callback{Id: job.ID, Run: &runsv1.Run{}}, make(chan string, 1)
+	callback, result := &runsv1.Callback{Id: job.ID, Tenant: job.Tenant, Run: &runsv1.Run{}}, make(chan string, 1)
 	if err := proto.Unmarshal(job.Callback, callback.GetRun()); err != nil {
 		return err
 	}

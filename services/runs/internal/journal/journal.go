@@ -12,7 +12,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/problem"
-	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
@@ -21,7 +21,6 @@ type Journal struct {
 	store         *store.Store
 	log           *slog.Logger
 	takeoverAfter time.Duration
-	started       time.Time
 
 	batches  chan batch
 	sweeps   chan struct{}
@@ -33,7 +32,11 @@ type Journal struct {
 
 	mu       sync.Mutex
 	attached map[string]*attachment // by worker
-	leftAt   map[string]time.Time   // by worker, for takeoverAfter
+	// The latest beat, and the first of the unbroken row that it is in.
+	lastBeat, inTouchSince time.Time
+	// The runs with commits, and with new watchers, that other replicas have not been told of.
+	unannounced  map[string]bool
+	newlyWatched []string
 }
 
 // batch is the appends of one message.
@@ -46,21 +49,38 @@ type batch struct {
 func Start(s *store.Store, takeoverAfter time.Duration, log *slog.Logger) *Journal {
 	ctx, stop := context.WithCancel(context.Background())
 	j := &Journal{
-		store: s, log: log, takeoverAfter: takeoverAfter, started: time.Now(), stop: stop,
-		batches:  make(chan batch, 256),
-		sweeps:   make(chan struct{}, 1),
-		attached: map[string]*attachment{},
-		watchers: watchers{byRun: map[string]map[*Watcher]bool{}, drafts: map[string]*draft{}},
-		leftAt:   map[string]time.Time{},
+		store: s, log: log, takeoverAfter: takeoverAfter, stop: stop,
+		batches:     make(chan batch, 256),
+		sweeps:      make(chan struct{}, 1),
+		attached:    map[string]*attachment{},
+		watchers:    watchers{byRun: map[string]map[*Watcher]bool{}, drafts: map[string]*draft{}, relays: map[string]*relay{}, toShare: make(chan struct{}, 1)},
+		unannounced: map[string]bool{},
 	}
 	j.startJobs = sync.OnceFunc(func() {
 		j.running.Go(func() {
-			s.Work(ctx, j.doJob, func(err error) { log.Error("cannot do timers and callbacks", "error", err) })
+			s.Work(ctx, j.doJob, func(err error) { j.report(ctx, "cannot do timers and callbacks", err) })
 		})
 	})
 	j.running.Go(func() { j.commitLoop(ctx) })
 	j.running.Go(func() { j.sweepLoop(ctx) })
+	if takeoverAfter > 0 {
+		j.running.Go(func() { j.beatLoop(ctx) })
+		// Apart from the beats, so that a slow database does not look like a dead replica.
+		j.running.Go(func() { every(ctx, takeoverAfter/beatsPerTakeover, j.ping) })
+	}
+	if s.Shared() {
+		j.share(ctx)
+	}
 	return j
+}
+
+// report logs a fault in the background. An outage is the operator's news, not a fault of ours.
+func (j *Journal) report(ctx context.Context, message string, err error) {
+	if sqldb.IsOutage(err) {
+		j.log.Warn(message, "error", err)
+	} else if err != nil && ctx.Err() == nil {
+		j.log.Error(message, "error", err)
+	}
 }
 
 // Close stops the writer. What it had not acknowledged is for its senders to resend.
@@ -94,13 +114,13 @@ func (j *Journal) commit(ctx context.Context, group []batch) {
 			continue
 		}
 		for _, a := range b.appends {
-			appends = append(appends, store.Append{Append: a, Tenant: tenant.Default, Worker: b.from.worker})
+			appends = append(appends, store.Append{Append: a, Worker: b.from.worker})
 			senders = append(senders, b.from)
 		}
 	}
 	receipts, err := j.store.Commit(ctx, appends)
 	if err != nil {
-		j.log.Error("cannot store events", "error", err)
+		j.report(ctx, "cannot store events", err)
 		for _, sender := range senders {
 			sender.end(problem.Status(codes.Unavailable, "STORAGE_FAILED", "cannot store events: %v", err))
 		}
@@ -110,4 +130,9 @@ func (j *Journal) commit(ctx context.Context, group []batch) {
 		senders[i].post(receipt, nil)
 		j.watchers.announce(receipt.GetRunId())
 	}
+	j.tellOthers(func() {
+		for _, receipt := range receipts {
+			j.unannounced[receipt.GetRunId()] = true
+		}
+	})
 }

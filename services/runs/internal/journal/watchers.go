@@ -19,14 +19,27 @@ type watchers struct {
 	mu     sync.Mutex
 	byRun  map[string]map[*Watcher]bool
 	drafts map[string]*draft // the reply that each run is writing
+	relays map[string]*relay
+	// toShare is signalled when there is news for other replicas.
+	toShare chan struct{}
 }
 
 // draft is the text so far of the reply that will follow an event.
 type draft struct {
-	from  *attachment
+	from  *attachment // nil if it is another replica's
 	epoch int32
 	first *runsv1.Event
 	text  strings.Builder
+}
+
+// piece returns about so many bytes of the text from an offset, in whole characters.
+func (d *draft) piece(from, most int) string {
+	text := d.text.String()
+	end := min(len(text), from+most)
+	for end < len(text) && !utf8.RuneStart(text[end]) {
+		end++
+	}
+	return text[from:end]
 }
 
 // mostDrafts bounds the replies that a slow watcher keeps alive. It skips older ones.
@@ -47,6 +60,9 @@ type Watcher struct {
 // Watch follows a run until Stop is called.
 func (j *Journal) Watch(runID string, withText bool) *Watcher {
 	all := &j.watchers
+	if withText {
+		defer j.tellOthers(func() { j.newlyWatched = append(j.newlyWatched, runID) })
+	}
 	w := &Watcher{Committed: make(chan struct{}, 1), all: all, runID: runID}
 	signal(w.Committed)
 	all.mu.Lock()
@@ -68,6 +84,9 @@ func (w *Watcher) Stop() {
 	defer w.all.mu.Unlock()
 	if delete(w.all.byRun[w.runID], w); len(w.all.byRun[w.runID]) == 0 {
 		delete(w.all.byRun, w.runID)
+		if d := w.all.drafts[w.runID]; d != nil && d.from == nil {
+			delete(w.all.drafts, w.runID)
+		}
 	}
 }
 
@@ -88,16 +107,13 @@ func (w *Watcher) Deltas(after int32) (deltas []*runsv1.Event) {
 	defer w.all.mu.Unlock()
 	for len(w.drafts) > 0 && w.drafts[0].first.GetSequence() <= after {
 		d := w.drafts[0]
-		for text := d.text.String(); d.first.GetSequence() == after && w.taken < len(text); {
-			end := min(len(text), w.taken+limits.Chunk)
-			for end < len(text) && !utf8.RuneStart(text[end]) {
-				end++
-			}
+		for d.first.GetSequence() == after && w.taken < d.text.Len() {
+			text := d.piece(w.taken, limits.Chunk)
 			deltas = append(deltas, &runsv1.Event{
 				Sequence: after, Time: timestamppb.Now(), Step: d.first.GetStep(), Round: d.first.GetRound(),
-				Kind: &runsv1.Event_TextDelta{TextDelta: &runsv1.TextDelta{Text: text[w.taken:end], First: w.taken == 0}},
+				Kind: &runsv1.Event_TextDelta{TextDelta: &runsv1.TextDelta{Text: text, First: w.taken == 0}},
 			})
-			w.taken = end
+			w.taken += len(text)
 		}
 		if d.first.GetSequence() == after && w.all.drafts[w.runID] == d {
 			break
@@ -123,22 +139,30 @@ func (all *watchers) write(from *attachment, pieces []*runsv1.Draft) {
 		d := all.drafts[id]
 		switch {
 		case delta.GetFirst() && (d == nil || d.epoch <= piece.GetEpoch()):
-			d = &draft{from: from, epoch: piece.GetEpoch(), first: piece.GetEvent()}
-			all.drafts[id] = d
-			for w := range all.byRun[id] {
-				w.add(d)
-			}
+			d = all.begin(id, &draft{from: from, epoch: piece.GetEpoch(), first: piece.GetEvent()})
 		case d == nil || d.from != from || d.epoch != piece.GetEpoch() || d.first.GetSequence() != piece.GetEvent().GetSequence():
 			continue // a stale owner's, or one whose start was lost
 		}
-		d.text.WriteString(delta.GetText())
-		if piece.GetDone() {
+		if all.extend(id, d, delta.GetText()); piece.GetDone() {
 			delete(all.drafts, id)
 		}
-		for w := range all.byRun[id] {
-			signal(w.Written)
-		}
 	}
+}
+
+func (all *watchers) begin(id string, d *draft) *draft {
+	all.drafts[id] = d
+	for w := range all.byRun[id] {
+		w.add(d)
+	}
+	return d
+}
+
+func (all *watchers) extend(id string, d *draft, text string) {
+	d.text.WriteString(text)
+	for w := range all.byRun[id] {
+		signal(w.Written)
+	}
+	all.relay(id)
 }
 
 // abandon forgets the drafts of a stream that has ended.
@@ -146,4 +170,21 @@ func (all *watchers) abandon(from *attachment) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	maps.DeleteFunc(all.drafts, func(_ string, d *draft) bool { return d.from == from })
+}
+
+// announceAll returns the runs whose text someone here wants.
+func (all *watchers) announceAll() (wanted []string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for id, some := range all.byRun {
+		withText := false
+		for w := range some {
+			signal(w.Committed)
+			withText = withText || w.Written != nil
+		}
+		if withText {
+			wanted = append(wanted, id)
+		}
+	}
+	return wanted
 }

@@ -2,173 +2,161 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
+// Both updates prove ownership. Only the second touches the state, and so its indexes.
 const (
-	insertRun = iota
-	insertPlan
-	insertEvent
-	advanceRun
-	settleRun
+	insertRun = `INSERT INTO runs (id, tenant, flow, state, epoch, owner, last_sequence, plan_digest, request_id, request_digest, summary, parent)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, '')) ON CONFLICT DO NOTHING`
+	insertPlan = `INSERT INTO plans (tenant, digest, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`
+	advanceRun = `UPDATE runs SET last_sequence = ?, summary = ? WHERE id = ? AND tenant = ? AND epoch = ? AND last_sequence = ? AND state + 0 = ?`
+	settleRun  = `UPDATE runs SET last_sequence = ?1, summary = ?2, state = ?7 WHERE id = ?3 AND tenant = ?4 AND epoch = ?5 AND last_sequence = ?6 AND state + 0 = 2`
 )
-
-// Both updates prove ownership. Only the second touches the state, and so its index.
-var statements = [...]string{
-	insertRun: `INSERT INTO runs (id, tenant, flow, state, epoch, owner, last_sequence, plan_digest, request_id, request_digest, summary, parent)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, '')) ON CONFLICT DO NOTHING`,
-	insertPlan:  `INSERT INTO plans (tenant, digest, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`,
-	insertEvent: `INSERT INTO events (tenant, run_id, sequence, kind, body) VALUES (?, ?, ?, ?, ?)`,
-	advanceRun: `UPDATE runs SET last_sequence = ?1, summary = ?2
-		WHERE id = ?3 AND tenant = ?4 AND epoch = ?5 AND last_sequence = ?6 AND state = ?7`,
-	settleRun: `UPDATE runs SET last_sequence = ?1, summary = ?2, state = ?7
-		WHERE id = ?3 AND tenant = ?4 AND epoch = ?5 AND last_sequence = ?6 AND state = 2`,
-}
 
 // Append is one append and who sent it.
 type Append struct {
 	*runsv1.Append
-	Tenant, Worker string
+	Worker string
+}
+
+// stretch is consecutive appends of one run, as one.
+type stretch struct {
+	Append
+	summary *runsv1.Run
+	events  []*runsv1.Event
+	parts   []int // their positions in the commit
+	stored  bool
+}
+
+func (s *stretch) last() int32 { return s.events[len(s.events)-1].GetSequence() }
+
+func newStretch(a Append, position int) *stretch {
+	return &stretch{Append: a, summary: a.GetSummary(), events: slices.Clip(a.GetEvents()), parts: []int{position}}
+}
+
+func join(appends []Append) (stretches []*stretch) {
+	latest := map[string]*stretch{}
+	for i, a := range appends {
+		id := a.GetSummary().GetId()
+		if s := latest[id]; s != nil && s.GetEpoch() == a.GetEpoch() && s.last()+1 == a.GetEvents()[0].GetSequence() {
+			s.summary, s.events, s.parts = a.GetSummary(), append(s.events, a.GetEvents()...), append(s.parts, i)
+		} else {
+			latest[id] = newStretch(a, i)
+			stretches = append(stretches, latest[id])
+		}
+	}
+	return stretches
 }
 
 // Commit stores appends in one transaction and returns a receipt for each, in order.
 // Each has a summary and at least one event.
 func (s *Store) Commit(ctx context.Context, appends []Append) ([]*runsv1.Receipt, error) {
 	receipts := make([]*runsv1.Receipt, len(appends))
-	err := s.write(ctx, func(w *writer) (err error) {
-		for i, a := range appends {
-			if receipts[i], err = w.append(ctx, a); err != nil {
-				return err
+	for i, a := range appends {
+		last := a.GetEvents()[len(a.GetEvents())-1].GetSequence()
+		receipts[i] = &runsv1.Receipt{RunId: a.GetSummary().GetId(), Epoch: a.GetEpoch(), Result: &runsv1.Receipt_Committed{Committed: last}}
+	}
+	return receipts, s.write(ctx, func(w *writer) error {
+		stretches := join(appends)
+		err := w.apply(ctx, slices.DeleteFunc(slices.Clone(stretches), func(s *stretch) bool { return s.GetCreation() != nil && s.summary.GetParent() != "" }))
+		// What is left is a new child, or is stale, or has been sent before in whole or in part.
+		for _, left := range stretches {
+			for i := 0; i < len(left.parts) && !left.stored && err == nil; i++ {
+				err = w.applyAlone(ctx, appends[left.parts[i]], receipts[left.parts[i]])
 			}
 		}
-		return nil
+		return err
 	})
-	return receipts, err
 }
 
-// writer is one transaction.
-type writer struct {
-	store     *Store
-	tx        *sql.Tx
-	bound     [len(statements)]*sql.Stmt
-	buffer    []byte
-	addedJobs bool
-}
-
-func (s *Store) write(ctx context.Context, change func(*writer) error) error {
-	w := &writer{store: s}
-	err := s.db.Write(ctx, func(tx *sql.Tx) error {
-		w.tx = tx
-		return change(w)
-	})
-	for i := 0; i < len(s.jobsChanged) && w.addedJobs; i++ {
-		select {
-		case s.jobsChanged[i] <- struct{}{}:
-		default:
+func (w *writer) apply(ctx context.Context, stretches []*stretch) error {
+	statements := []string{insertRun, advanceRun, settleRun}
+	var rows [3][][]any
+	var whose [3][]*stretch
+	for _, s := range stretches {
+		run, creation := s.summary, s.GetCreation()
+		summary, err := proto.Marshal(run)
+		if err != nil {
+			return err
+		}
+		kind, row := 1, []any{int64(s.last()), summary, run.GetId(), s.GetTenant(), int64(s.GetEpoch()), int64(s.events[0].GetSequence() - 1), int64(run.GetState())}
+		if creation != nil {
+			kind, row = 0, []any{
+				run.GetId(), s.GetTenant(), run.GetFlow(), int64(run.GetState()), int64(s.GetEpoch()), s.Worker,
+				int64(s.last()), creation.GetPlanDigest(), run.GetRequestId(), creation.GetRequestDigest(), summary, run.GetParent(),
+			}
+		} else if runstate.Settled(run.GetState()) {
+			kind = 2
+		}
+		rows[kind], whose[kind] = append(rows[kind], row), append(whose[kind], s)
+	}
+	for kind, statement := range statements {
+		changed, err := w.Many(ctx, statement, rows[kind])
+		for i := 0; i < len(changed) && err == nil; i++ {
+			if s := whose[kind][i]; changed[i] {
+				s.stored, err = true, w.add(s.GetTenant(), s.summary, s.events)
+			}
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return w.addPlans(ctx, whose[0])
+}
+
+const plansLock = "plans"
+
+func (w *writer) addPlans(ctx context.Context, created []*stretch) error {
+	var rows [][]any
+	seen := map[[2]string]bool{}
+	for _, s := range created {
+		if key := [2]string{s.GetTenant(), string(s.GetCreation().GetPlanDigest())}; s.stored && !seen[key] {
+			seen[key], rows = true, append(rows, []any{s.GetTenant(), s.GetCreation().GetPlanDigest(), s.GetCreation().GetPlan()})
+		}
+	}
+	if rows == nil {
+		return nil
+	}
+	if err := w.LockShared(ctx, plansLock); err != nil {
+		return err
+	}
+	_, err := w.Many(ctx, insertPlan, rows)
 	return err
 }
 
-func (w *writer) exec(ctx context.Context, statement int, args ...any) (changed bool, err error) {
-	if w.bound[statement] == nil {
-		w.bound[statement] = w.tx.StmtContext(ctx, w.store.prepared[statement])
-	}
-	result, err := w.bound[statement].ExecContext(ctx, args...)
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
-}
-
-// encode returns bytes that are valid until its next call.
-func (w *writer) encode(message proto.Message) (encoded []byte, err error) {
-	w.buffer, err = proto.MarshalOptions{}.MarshalAppend(w.buffer[:0], message)
-	return w.buffer, err
-}
-
-func (w *writer) append(ctx context.Context, a Append) (*runsv1.Receipt, error) {
-	run, events := a.GetSummary(), a.GetEvents()
-	before, last := events[0].GetSequence()-1, events[len(events)-1].GetSequence()
-	receipt := &runsv1.Receipt{RunId: run.GetId(), Epoch: a.GetEpoch(), Result: &runsv1.Receipt_Committed{Committed: last}}
-	summary, err := w.encode(run)
-	if err != nil {
-		return nil, err
-	}
-	var accepted bool
-	if creation := a.GetCreation(); creation != nil {
-		// A child that was on its way when its parent was cancelled must not outlive it.
-		if run.GetParent() != "" {
-			if parent, err := readHead(ctx, w.tx, a.Tenant, run.GetParent()); errors.Is(err, ErrNotFound) || err == nil && runstate.Ended(parent.Summary.GetState()) {
-				receipt.Result = &runsv1.Receipt_Lost{Lost: true}
-				return receipt, nil
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		accepted, err = w.exec(ctx, insertRun, run.GetId(), a.Tenant, run.GetFlow(), int64(run.GetState()), a.GetEpoch(), a.Worker,
-			last, creation.GetPlanDigest(), run.GetRequestId(), creation.GetRequestDigest(), summary, run.GetParent())
-		if accepted {
-			_, err = w.exec(ctx, insertPlan, a.Tenant, creation.GetPlanDigest(), creation.GetPlan())
-		}
-	} else {
-		update := advanceRun
-		if runstate.Settled(run.GetState()) {
-			update = settleRun
-		}
-		accepted, err = w.exec(ctx, update, last, summary, run.GetId(), a.Tenant, a.GetEpoch(), before, int64(run.GetState()))
-	}
-	if err != nil {
-		return nil, err
-	}
-	if !accepted {
-		return receipt, w.explainRefusal(ctx, a, receipt)
-	}
-	for _, event := range events {
-		if err := w.insertEvent(ctx, a.Tenant, run.GetId(), event); err != nil {
-			return nil, err
+// applyAlone amends the receipt, unless the append is stored now or was before.
+func (w *writer) applyAlone(ctx context.Context, a Append, receipt *runsv1.Receipt) error {
+	run, alone, lost := a.GetSummary(), newStretch(a, 0), &runsv1.Receipt_Lost{Lost: true}
+	// A child that was on its way when its parent was cancelled must not outlive it.
+	if a.GetCreation() != nil && run.GetParent() != "" {
+		parent, err := readHead(ctx, w.Queries, a.GetTenant(), run.GetParent(), " FOR SHARE")
+		if errors.Is(err, ErrNotFound) || err == nil && runstate.Ended(parent.Summary.GetState()) {
+			receipt.Result = lost
+			return nil
+		} else if err != nil {
+			return err
 		}
 	}
-	return receipt, w.addJobs(ctx, a.Tenant, run, last)
-}
-
-// explainRefusal amends the receipt, unless the append is a resend of what is stored.
-func (w *writer) explainRefusal(ctx context.Context, a Append, receipt *runsv1.Receipt) error {
-	head, err := readHead(ctx, w.tx, a.Tenant, receipt.GetRunId())
+	if err := w.apply(ctx, []*stretch{alone}); err != nil || alone.stored {
+		return err
+	}
+	head, err := readHead(ctx, w.Queries, a.GetTenant(), run.GetId(), "")
 	switch {
 	case errors.Is(err, ErrNotFound) && a.GetCreation() != nil:
-		earlier, err := findRequest(ctx, w.tx, a.Tenant, a.GetSummary().GetRequestId())
+		earlier, err := findRequest(ctx, w.Queries, a.GetTenant(), run.GetRequestId())
 		receipt.Result = &runsv1.Receipt_Duplicate{Duplicate: earlier}
 		return err
 	case err != nil && !errors.Is(err, ErrNotFound):
 		return err
 	case head.Epoch != a.GetEpoch() || head.LastSequence < receipt.GetCommitted():
-		receipt.Result = &runsv1.Receipt_Lost{Lost: true}
+		receipt.Result = lost
 	}
 	return nil
-}
-
-func (w *writer) insertEvent(ctx context.Context, tenant, runID string, event *runsv1.Event) error {
-	body, err := w.encode(event)
-	if err != nil {
-		return err
-	}
-	_, err = w.exec(ctx, insertEvent, tenant, runID, event.GetSequence(), kindOf(event), body)
-	return err
-}
-
-func kindOf(event *runsv1.Event) protoreflect.FieldNumber {
-	message := event.ProtoReflect()
-	if field := message.WhichOneof(message.Descriptor().Oneofs().Get(0)); field != nil {
-		return field.Number()
-	}
-	return 0
 }

@@ -1,55 +1,80 @@
-// Package store keeps runs, their events and versioned definitions in SQLite.
+// Package store keeps runs, their events and versioned definitions, in SQLite or PostgreSQL.
 // A write returns only after its commit. The store does not decide what runs next.
 package store
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"embed"
 	"errors"
-	"io/fs"
+	"math"
 
+	"github.com/pressly/goose/v3"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
+	"github.com/agentstep/agentstep/internal/fileref"
+	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/sqldb"
 )
 
 //go:embed migrations
 var migrations embed.FS
+
+var tables = sqldb.Schema{
+	Name: "runs", Migrations: migrations, Prepare: migrateRiver,
+	Backfills: []*goose.Migration{goose.NewGoMigration(5, &goose.GoFunc{RunTx: backfillMarks}, nil)},
+}
 
 // ErrNotFound means that there is no such run.
 var ErrNotFound = errors.New("no such run")
 
 // Store is an open database.
 type Store struct {
-	db       *sqlitedb.DB
-	prepared [len(statements)]*sql.Stmt
-	// jobsChanged wakes the workers of timers and of callbacks.
-	jobsChanged [2]chan struct{}
+	db    *sqldb.DB
+	queue queue
+	// id tells this process's news from that of others.
+	id string
 }
 
-// Open opens or creates the database file.
-func Open(ctx context.Context, path string) (*Store, error) {
-	folder, err := fs.Sub(migrations, "migrations")
+// Open opens or creates the database.
+func Open(ctx context.Context, at sqldb.Location) (*Store, error) {
+	db, err := sqldb.Open(ctx, at, tables)
 	if err != nil {
 		return nil, err
 	}
-	db, err := sqlitedb.Open(ctx, path, folder)
-	if err != nil {
-		return nil, err
+	s := &Store{db: db, queue: newTableQueue(db), id: rand.Text()}
+	if db.Shared {
+		s.queue, err = newRiverQueue(db.Writer)
 	}
-	s := &Store{db: db, jobsChanged: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
-	for i, query := range statements {
-		if s.prepared[i], err = db.Writer.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // closed with the database
-			return nil, errors.Join(err, db.Close())
-		}
+	if err := cmp.Or(err, db.Prepare(ctx, insertRun, insertPlan, events.Statement(), advanceRun, settleRun, insertMark)); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	return s, nil
 }
 
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
+
+// Shared reports whether other processes may use the store too.
+func (s *Store) Shared() bool { return s.db.Shared }
+
+// Move takes a data folder's runs to PostgreSQL.
+func Move(ctx context.Context, at sqldb.Location) error {
+	return sqldb.Move(ctx, at, tables, []string{"runs", "events", "plans", "definitions", "marks", "api_keys", "audit"}, func(from *sqldb.DB, to *sqldb.Tx) error {
+		target, err := newRiverQueue(nil)
+		for _, timers := range []bool{true, false} {
+			jobs, readErr := newTableQueue(from).first(ctx, timers, math.MaxInt32)
+			if err = cmp.Or(err, readErr); err == nil {
+				err = target.add(ctx, to, jobs)
+			}
+		}
+		return err
+	})
+}
 
 // Head is where a run's journal stands, and who may add to it.
 type Head struct {
@@ -59,14 +84,10 @@ type Head struct {
 	LastSequence int32
 }
 
-type querier interface {
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
-func readHead(ctx context.Context, from querier, tenant, id string) (Head, error) {
+func readHead(ctx context.Context, from sqldb.Queries, tenant, id, locking string) (Head, error) {
 	head := Head{Summary: &runsv1.Run{}}
 	var summary []byte
-	err := from.QueryRowContext(ctx, `SELECT epoch, owner, last_sequence, summary FROM runs WHERE id = ? AND tenant = ?`, id, tenant).
+	err := from.Row(ctx, `SELECT epoch, owner, last_sequence, summary FROM runs WHERE id = ? AND tenant = ?`+from.Pick("", locking), id, tenant).
 		Scan(&head.Epoch, &head.Owner, &head.LastSequence, &summary)
 	if err != nil {
 		return Head{}, orNotFound(err)
@@ -74,10 +95,9 @@ func readHead(ctx context.Context, from querier, tenant, id string) (Head, error
 	return head, proto.Unmarshal(summary, head.Summary)
 }
 
-func findRequest(ctx context.Context, from querier, tenant, requestID string) (*runsv1.EarlierRequest, error) {
+func findRequest(ctx context.Context, from sqldb.Queries, tenant, requestID string) (*runsv1.EarlierRequest, error) {
 	earlier := &runsv1.EarlierRequest{}
-	err := from.QueryRowContext(ctx, `SELECT id, request_digest FROM runs WHERE tenant = ? AND request_id = ?`, tenant, requestID).
-		Scan(&earlier.RunId, &earlier.RequestDigest)
+	err := from.Row(ctx, `SELECT id, request_digest FROM runs WHERE tenant = ? AND request_id = ?`, tenant, requestID).Scan(&earlier.RunId, &earlier.RequestDigest)
 	return earlier, orNotFound(err)
 }
 
@@ -86,4 +106,62 @@ func orNotFound(err error) error {
 		return ErrNotFound
 	}
 	return err
+}
+
+// writer is one transaction.
+type writer struct {
+	*sqldb.Tx
+	store *Store
+	// What is added last, each in one go.
+	events, marks [][]any
+	jobs          []Job
+}
+
+var events = sqldb.Table{Name: "events", Columns: []string{"tenant", "run_id", "sequence", "kind", "body"}}
+
+func (s *Store) write(ctx context.Context, change func(*writer) error) error {
+	w := &writer{store: s}
+	err := s.db.Write(ctx, func(tx *sqldb.Tx) error {
+		w.Tx = tx
+		if err := change(w); err != nil {
+			return err
+		}
+		if err := tx.Insert(ctx, events, w.events); err != nil {
+			return err
+		}
+		if _, err := tx.Many(ctx, insertMark, w.marks); err != nil {
+			return err
+		}
+		return s.queue.add(ctx, tx, w.jobs)
+	})
+	if w.jobs != nil {
+		s.queue.changed()
+	}
+	return err
+}
+
+// add queues a run's new events, with what follows from them and from its summary after them.
+func (w *writer) add(tenant string, run *runsv1.Run, added []*runsv1.Event) error {
+	for _, event := range added {
+		body, err := proto.Marshal(event)
+		if err != nil {
+			return err
+		}
+		w.events = append(w.events, []any{tenant, run.GetId(), int64(event.GetSequence()), int64(kindOf(event)), body})
+		w.mark(tenant, run.GetId(), fileref.FindAll(body))
+	}
+	if added[0].GetSequence() == 1 || runstate.Settled(run.GetState()) {
+		w.mark(tenant, run.GetId(), labelMarks(run.GetLabels()))
+	}
+	jobs, err := jobsOf(tenant, run, added[len(added)-1])
+	w.jobs = append(w.jobs, jobs...)
+	return err
+}
+
+func kindOf(event *runsv1.Event) protoreflect.FieldNumber {
+	message := event.ProtoReflect()
+	if field := message.WhichOneof(message.Descriptor().Oneofs().Get(0)); field != nil {
+		return field.Number()
+	}
+	return 0
 }

@@ -4,14 +4,13 @@ package action
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/tidwall/gjson"
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/schema"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
+	"github.com/agentstep/agentstep/internal/sqldb"
 )
 
 // DefaultTimeoutMs is how long a call may take unless its tool says otherwise.
@@ -77,9 +76,9 @@ func BuiltIn(effect toolsv1.Effect, description, properties string, required []s
 }
 
 // Commit runs a change in one transaction. Only a failure of the commit itself is uncertain.
-func Commit(ctx context.Context, db *sqlitedb.DB, change func(*sql.Tx) error) error {
+func Commit(ctx context.Context, db *sqldb.DB, change func(*sqldb.Tx) error) error {
 	changed := false
-	err := db.Write(ctx, func(tx *sql.Tx) error {
+	err := db.Write(ctx, func(tx *sqldb.Tx) error {
 		err := change(tx)
 		changed = err == nil
 		return err

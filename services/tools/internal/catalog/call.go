@@ -16,16 +16,26 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
 )
 
+// MayWrite reports whether a call is a write. The caller's word counts first, since the tool may have changed.
+func (c *Catalog) MayWrite(ctx context.Context, request *toolsv1.CallToolRequest) bool {
+	if effect := request.GetEffect(); effect != toolsv1.Effect_EFFECT_UNSPECIFIED {
+		return effect == toolsv1.Effect_EFFECT_WRITE
+	}
+	t, _, err := c.find(ctx, request.GetTool(), request.GetConnection())
+	return err != nil || toolname.EffectOf(request.GetTool(), t.settings, request.GetArguments()) == toolsv1.Effect_EFFECT_WRITE
+}
+
 // Call checks a call and makes it, once.
 func (c *Catalog) Call(ctx context.Context, request *toolsv1.CallToolRequest) *toolsv1.CallToolResponse {
 	call := &action.Call{
-		Tenant: tenant.Default, Workspace: cmp.Or(request.GetWorkspace(), "default"),
+		Tenant: tenant.Of(ctx), Workspace: cmp.Or(request.GetWorkspace(), "default"),
 		Arguments: cmp.Or(request.GetArguments(), "{}"), IdempotencyKey: request.GetIdempotencyKey(),
 	}
 	result, err := c.run(ctx, request, call)
@@ -51,7 +61,7 @@ func isTransient(err error, httpStatus int) bool {
 	if httpStatus != 0 {
 		return httpStatus == http.StatusRequestTimeout || httpStatus == http.StatusTooManyRequests || httpStatus >= http.StatusInternalServerError
 	}
-	return !errors.Is(err, outbound.ErrNotPublic) &&
+	return sqldb.IsOutage(err) || !errors.Is(err, outbound.ErrNotPublic) &&
 		(errors.Is(err, httpcall.ErrNoConnection) || errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(action.UncertainError)))
 }
 

@@ -29,12 +29,13 @@ type Shared struct {
 	// Command may be nil.
 	Command func(connection string) (mcpcall.Command, error)
 
-	retiring sync.WaitGroup
+	// Retiring counts the connections that are being closed.
+	Retiring *sync.WaitGroup
 }
 
 // Close waits for retired connections to end, and closes idle ones.
 func (s *Shared) Close() {
-	s.retiring.Wait()
+	s.Retiring.Wait()
 	s.Caller.Close()
 	s.Guarded.Close()
 }
@@ -117,7 +118,7 @@ func (c *Catalog) Inspect(earlier *Catalog) (*toolsv1.Catalog, error) {
 func (c *Catalog) Retire(next *Catalog) {
 	for name, old := range c.connections {
 		if next == nil || next.connections[name] != old {
-			c.shared.retiring.Go(old.close)
+			c.shared.Retiring.Go(old.close)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,25 +13,21 @@ import (
 	"time"
 
 	"github.com/agentstep/agentstep/internal/exactjson"
+	"github.com/agentstep/agentstep/internal/sqldb"
 )
-
-type querier interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
 
 // table is one table for the length of one call. Its id is 0 until it has had a row.
 type table struct {
 	ctx          context.Context
-	q            querier
+	q            sqldb.Queries
+	tx           *sqldb.Tx // nil for a read
 	tenant, name string
 	id, rows     int64
 }
 
-func open(ctx context.Context, q querier, tenant, name string) (*table, error) {
-	t := &table{ctx: ctx, q: q, tenant: tenant, name: name}
-	err := q.QueryRowContext(ctx, `SELECT id, rows FROM data_tables WHERE tenant = ? AND name = ?`, tenant, name).Scan(&t.id, &t.rows)
+func open(ctx context.Context, q sqldb.Queries, tx *sqldb.Tx, tenant, name string) (*table, error) {
+	t := &table{ctx: ctx, q: q, tx: tx, tenant: tenant, name: name}
+	err := q.Row(ctx, `SELECT id, rows FROM data_tables WHERE tenant = ? AND name = ?`, tenant, name).Scan(&t.id, &t.rows)
 	if errors.Is(err, sql.ErrNoRows) {
 		return t, nil
 	}
@@ -106,24 +101,25 @@ func (t *table) scan(filter string, before int64, visit func(row) bool) error {
 	query := `SELECT ` + rowColumns + ` FROM data_rows r WHERE r.data_table = ?1 AND r.id < ?2 ORDER BY r.id DESC`
 	if len(cells) > 0 {
 		var joins strings.Builder
+		join := t.q.Pick("CROSS JOIN", "JOIN") // which keeps SQLite to this order
 		for i, cell := range cells[1:] {
-			fmt.Fprintf(&joins, ` CROSS JOIN data_cells c%d ON c%[1]d.data_table = ?1 AND c%[1]d.hash = %d AND c%[1]d.row = c.row`, i, cell)
+			fmt.Fprintf(&joins, ` %s data_cells c%d ON c%[2]d.data_table = ?1 AND c%[2]d.hash = %d AND c%[2]d.row = c.row`, join, i, cell)
 		}
-		query = fmt.Sprintf(`SELECT %s FROM data_cells c%s CROSS JOIN data_rows r ON r.id = c.row
-			WHERE c.data_table = ?1 AND c.hash = %d AND c.row < ?2 ORDER BY c.row DESC`, rowColumns, &joins, cells[0])
+		query = fmt.Sprintf(`SELECT %s FROM data_cells c%s %s data_rows r ON r.id = c.row
+			WHERE c.data_table = ?1 AND c.hash = %d AND c.row < ?2 ORDER BY c.row DESC`, rowColumns, &joins, join, cells[0])
 	}
-	rows, err := t.q.QueryContext(t.ctx, query, t.id, before)
-	if err != nil {
-		return err
+	// In pieces, since PostgreSQL sends every row that is asked for.
+	const piece = 128
+	for seen, more := piece, true; seen == piece && more && err == nil; {
+		seen = 0
+		err = t.q.Each(t.ctx, func(rows *sql.Rows) (bool, error) {
+			var r row
+			err := rows.Scan(r.fields()...)
+			seen, before, more = seen+1, r.id, err == nil && (!contains(r.data, filter) || visit(r))
+			return more, err
+		}, query+fmt.Sprint(` LIMIT `, piece), t.id, before)
 	}
-	defer rows.Close()
-	for rows.Next() {
-		var r row
-		if err := rows.Scan(r.fields()...); err != nil || contains(r.data, filter) && !visit(r) {
-			return err
-		}
-	}
-	return rows.Err()
+	return err
 }
 
 // rarestFirst judges a cell by how far back its thousandth row lies.
@@ -134,8 +130,8 @@ func (t *table) rarestFirst(cells []int64) ([]int64, error) {
 	density := map[int64][2]int64{}
 	for _, cell := range cells {
 		var count, oldest int64
-		if err := t.q.QueryRowContext(t.ctx, `SELECT count(*), coalesce(min(row), 0) FROM
-			(SELECT row FROM data_cells WHERE data_table = ? AND hash = ? ORDER BY row DESC LIMIT 1000)`, t.id, cell).Scan(&count, &oldest); err != nil {
+		if err := t.q.Row(t.ctx, `SELECT count(*), coalesce(min(row), 0) FROM
+			(SELECT row FROM data_cells WHERE data_table = ? AND hash = ? ORDER BY row DESC LIMIT 1000) c`, t.id, cell).Scan(&count, &oldest); err != nil {
 			return nil, err
 		}
 		density[cell] = [2]int64{count, oldest}
@@ -146,8 +142,8 @@ func (t *table) rarestFirst(cells []int64) ([]int64, error) {
 	return cells, nil
 }
 
-func (t *table) get(id string) (r row, err error) {
-	err = t.q.QueryRowContext(t.ctx, `SELECT `+rowColumns+` FROM data_rows r WHERE r.id = ? AND r.data_table = ?`, id, t.id).Scan(r.fields()...)
+func (t *table) get(id int64) (r row, err error) {
+	err = t.q.Row(t.ctx, `SELECT `+rowColumns+` FROM data_rows r WHERE r.id = ? AND r.data_table = ?`, id, t.id).Scan(r.fields()...)
 	return r, err
 }
 
@@ -157,7 +153,7 @@ func (t *table) count(change int64) error {
 	if t.rows += change; t.rows > mostRows {
 		return fmt.Errorf("the table %q has its limit of %d rows", t.name, mostRows)
 	}
-	return t.q.QueryRowContext(t.ctx, `INSERT INTO data_tables (tenant, name, rows) VALUES (?1, ?2, ?3)
+	return t.q.Row(t.ctx, `INSERT INTO data_tables (tenant, name, rows) VALUES (?1, ?2, ?3)
 		ON CONFLICT (tenant, name) DO UPDATE SET rows = ?3 RETURNING id`, t.tenant, t.name, t.rows).Scan(&t.id)
 }
 
@@ -166,18 +162,16 @@ func (t *table) index(id int64, before, after string) error {
 	if len(after) > largestRow {
 		return fmt.Errorf("a row is larger than the limit of %d KiB", largestRow>>10)
 	}
-	for _, step := range [][2]string{
-		{before, `DELETE FROM data_cells WHERE data_table = ?1 AND row = ?2 AND hash IN (SELECT value FROM json_each(?3))`},
-		{after, `INSERT INTO data_cells (data_table, row, hash) SELECT ?1, ?2, value FROM json_each(?3)`},
-	} {
-		if cells := cellsOf(step[0]); cells != nil {
-			list, _ := json.Marshal(cells) // numbers always encode
-			if _, err := t.q.ExecContext(t.ctx, step[1], t.id, id, string(list)); err != nil {
-				return err
-			}
+	cells := func(data string) (rows [][]any) {
+		for _, cell := range cellsOf(data) {
+			rows = append(rows, []any{t.id, cell, id})
 		}
+		return rows
 	}
-	return nil
+	if _, err := t.tx.Many(t.ctx, `DELETE FROM data_cells WHERE data_table = ? AND hash = ? AND row = ?`, cells(before)); err != nil {
+		return err
+	}
+	return t.tx.Insert(t.ctx, sqldb.Table{Name: "data_cells", Columns: []string{"data_table", "hash", "row"}}, cells(after))
 }
 
 func (t *table) add(data string) (row, error) {
@@ -186,7 +180,7 @@ func (t *table) add(data string) (row, error) {
 	if err := t.count(1); err != nil {
 		return r, err
 	}
-	if err := t.q.QueryRowContext(t.ctx, `INSERT INTO data_rows (tenant, data_table, create_time, update_time, data) VALUES (?1, ?2, ?3, ?3, ?4) RETURNING id`,
+	if err := t.q.Row(t.ctx, `INSERT INTO data_rows (tenant, data_table, create_time, update_time, data) VALUES (?1, ?2, ?3, ?3, ?4) RETURNING id`,
 		t.tenant, t.id, r.created, data).Scan(&r.id); err != nil {
 		return r, err
 	}
@@ -195,14 +189,14 @@ func (t *table) add(data string) (row, error) {
 
 func (t *table) replace(old row, data string) (row, error) {
 	r := row{old.id, old.created, now(), data}
-	if _, err := t.q.ExecContext(t.ctx, `UPDATE data_rows SET update_time = ?, data = ? WHERE id = ?`, r.updated, data, r.id); err != nil {
+	if _, err := t.q.Exec(t.ctx, `UPDATE data_rows SET update_time = ?, data = ? WHERE id = ?`, r.updated, data, r.id); err != nil {
 		return r, err
 	}
 	return r, t.index(r.id, old.data, data)
 }
 
 func (t *table) remove(r row) error {
-	if _, err := t.q.ExecContext(t.ctx, `DELETE FROM data_rows WHERE id = ?`, r.id); err != nil {
+	if _, err := t.q.Exec(t.ctx, `DELETE FROM data_rows WHERE id = ?`, r.id); err != nil {
 		return err
 	}
 	return cmp.Or(t.index(r.id, r.data, "{}"), t.count(-1))

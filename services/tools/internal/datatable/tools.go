@@ -14,7 +14,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 )
 
@@ -29,21 +29,26 @@ const (
 )
 
 // Tools returns the tools by name.
-func Tools(db *sqlitedb.DB) map[string]action.Tool {
+func Tools(db *sqldb.DB) map[string]action.Tool {
 	const read, idempotent, write = toolsv1.Effect_EFFECT_READ, toolsv1.Effect_EFFECT_IDEMPOTENT, toolsv1.Effect_EFFECT_WRITE
 	tool := func(effect toolsv1.Effect, description, more string, required []string, run func(*table, *action.Call) (string, error)) action.Tool {
 		return action.BuiltIn(effect, description, tableArg+", "+more, append([]string{"table"}, required...), func(ctx context.Context, call *action.Call) (result string, err error) {
-			use := func(q querier) error {
-				t, err := open(ctx, q, call.Tenant, call.Text("table"))
+			use := func(q sqldb.Queries, tx *sqldb.Tx) error {
+				t, err := open(ctx, q, tx, call.Tenant, call.Text("table"))
 				if err == nil {
 					result, err = run(t, call)
 				}
 				return err
 			}
 			if effect == read {
-				err = use(db.Reader)
+				err = use(db.Queries, nil)
 			} else {
-				err = action.Commit(ctx, db, func(tx *sql.Tx) error { return use(tx) })
+				err = action.Commit(ctx, db, func(tx *sqldb.Tx) error {
+					if err := tx.Lock(ctx, "table "+call.Tenant+" "+call.Text("table")); err != nil {
+						return err
+					}
+					return use(tx.Queries, tx)
+				})
 			}
 			return result, err
 		})
@@ -166,7 +171,8 @@ func find(t *table, call *action.Call) (string, error) {
 }
 
 func getByID(t *table, call *action.Call) (string, error) {
-	found, err := t.get(call.Text("id"))
+	id, _ := strconv.ParseInt(call.Text("id"), 10, 64) // no row has the id 0
+	found, err := t.get(id)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = fmt.Errorf("the table %q has no row %.40s", call.Text("table"), call.Text("id"))
 	}

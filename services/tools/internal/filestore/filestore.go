@@ -27,13 +27,13 @@ import (
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/tools/internal/blob"
 )
 
 // Config configures a Store.
 type Config struct {
-	DB    *sqlitedb.DB
+	DB    *sqldb.DB
 	Blobs blob.Store
 	// Spool is the folder that holds uploads while they are under way.
 	Spool   string
@@ -64,7 +64,7 @@ func (s *Store) lock(id string) (unlock func()) {
 }
 
 func blobError(err error) error {
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) || sqldb.IsOutage(err) {
 		return err
 	}
 	return problem.Status(codes.Internal, "BLOB_STORE_FAILED", "the blob store failed: %v", err)
@@ -104,7 +104,7 @@ func (s *Store) Put(ctx context.Context, tenant, name, declaredType string, from
 	if err := s.Blobs.Put(ctx, tenant+"/"+file.GetId(), io.NewSectionReader(spool, 0, size), size); err != nil {
 		return nil, blobError(err)
 	}
-	if _, err := s.DB.Writer.ExecContext(ctx, `INSERT INTO files (tenant, id, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, tenant, file.GetId(), body); err != nil {
+	if _, err := s.DB.Change(ctx, `INSERT INTO files (tenant, id, body) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, tenant, file.GetId(), body); err != nil {
 		return nil, err
 	}
 	return s.Get(ctx, tenant, file.GetId())
@@ -138,7 +138,7 @@ func typeOf(content io.ReaderAt, name, declared string) (string, error) {
 // Get describes a file.
 func (s *Store) Get(ctx context.Context, tenant, id string) (*toolsv1.File, error) {
 	var body []byte
-	err := s.DB.Reader.QueryRowContext(ctx, `SELECT body FROM files WHERE tenant = ? AND id = ?`, tenant, id).Scan(&body)
+	err := s.DB.Row(ctx, `SELECT body FROM files WHERE tenant = ? AND id = ?`, tenant, id).Scan(&body)
 	switch {
 	case errors.Is(err, sql.ErrNoRows) && (id == "" || id == "null"):
 		return nil, problem.Status(codes.NotFound, "FILE_NOT_FOUND", "no file is named; for a document that may be absent, add ?? [] to its reference")
@@ -207,6 +207,18 @@ func (s *Store) ReadAll(ctx context.Context, tenant string, file *toolsv1.File) 
 	return content, err
 }
 
+// Discard deletes a file, unless it is gone or a workspace or a data table names it.
+func (s *Store) Discard(ctx context.Context, tenant, id string) error {
+	var unused bool
+	err := s.DB.Row(ctx, `SELECT EXISTS (SELECT 1 FROM files WHERE tenant = ?1 AND id = ?2)
+		AND NOT EXISTS (SELECT 1 FROM workspace_files WHERE tenant = ?1 AND (file = ?2 OR content LIKE ?3))
+		AND NOT EXISTS (SELECT 1 FROM data_rows WHERE tenant = ?1 AND data LIKE ?3)`, tenant, id, "%"+id+"%").Scan(&unused)
+	if err != nil || !unused {
+		return err
+	}
+	return s.Delete(ctx, tenant, id)
+}
+
 // Delete removes the bytes first, so that after a failure it can be repeated.
 func (s *Store) Delete(ctx context.Context, tenant, id string) error {
 	if _, err := s.Get(ctx, tenant, id); err != nil {
@@ -216,6 +228,6 @@ func (s *Store) Delete(ctx context.Context, tenant, id string) error {
 	if err := s.Blobs.Delete(ctx, tenant+"/"+id); err != nil {
 		return blobError(err)
 	}
-	_, err := s.DB.Writer.ExecContext(context.WithoutCancel(ctx), `DELETE FROM files WHERE tenant = ? AND id = ?`, tenant, id)
+	_, err := s.DB.Change(context.WithoutCancel(ctx), `DELETE FROM files WHERE tenant = ? AND id = ?`, tenant, id)
 	return err
 }

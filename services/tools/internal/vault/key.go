@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/agentstep/agentstep/internal/atomicfile"
-	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/sqldb"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	// nextSuffix marks the key of a rotation until that has been committed.
 	nextSuffix = ".next"
 	keyBytes   = 32
-	keyAdvice  = "restore secret.key or set AGENTSTEP_SECRET_KEY, or delete tools.db and apply the config again"
+	keyAdvice  = "restore secret.key, or set AGENTSTEP_SECRET_KEY to the key that every replica uses"
 )
 
 // ParseKey reads a key written as hex digits.
@@ -47,7 +47,7 @@ func readKey(path string) ([]byte, error) {
 func (v *Vault) keyFromFile(ctx context.Context, path string) ([]byte, error) {
 	// A rotation that a crash cut short is finished if its commit went through.
 	if next, err := readKey(path + nextSuffix); err == nil && v.use(next) == nil {
-		if _, err := v.Load(ctx, tenant.Default); err == nil {
+		if v.checkKey(ctx) == nil {
 			return next, os.Rename(path+nextSuffix, path)
 		}
 	}
@@ -56,10 +56,13 @@ func (v *Vault) keyFromFile(ctx context.Context, path string) ([]byte, error) {
 		return key, err
 	}
 	var inUse bool
-	if err := v.db.Reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM entries)`).Scan(&inUse); err != nil {
+	if err := v.db.Row(ctx, `SELECT EXISTS (SELECT 1 FROM entries) OR proof IS NOT NULL FROM vault`).Scan(&inUse); err != nil {
 		return nil, err
 	} else if inUse {
 		return nil, fmt.Errorf("the stored credentials are encrypted, and %s is missing; %s", path, keyAdvice)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
 	}
 	return createKeyFile(path)
 }
@@ -76,7 +79,11 @@ func createKeyFile(path string) ([]byte, error) {
 // file in dir; given one, it removes that file.
 func (v *Vault) Rotate(ctx context.Context, dir string, key []byte) error {
 	path, given := filepath.Join(dir, keyFile), key != nil
-	entries, err := v.Load(ctx, tenant.Default)
+	tenants, err := v.db.Texts(ctx, `SELECT DISTINCT tenant FROM entries`)
+	entries := make([]map[Key]Entry, len(tenants))
+	for i := 0; i < len(tenants) && err == nil; i++ {
+		entries[i], err = v.Load(ctx, tenants[i])
+	}
 	if err == nil && !given {
 		key, err = createKeyFile(path + nextSuffix)
 	}
@@ -86,7 +93,13 @@ func (v *Vault) Rotate(ctx context.Context, dir string, key []byte) error {
 	if err := v.use(key); err != nil {
 		return err
 	}
-	if err := v.Save(ctx, tenant.Default, nil, entries); err != nil {
+	if err := v.db.Write(ctx, func(tx *sqldb.Tx) error {
+		_, err := tx.Exec(ctx, `UPDATE vault SET revision = revision + 1, proof = CASE WHEN proof IS NULL THEN proof ELSE ? END`, v.seal(nil, nil))
+		for i := 0; i < len(tenants) && err == nil; i++ {
+			err = v.save(ctx, tx, tenants[i], nil, entries[i])
+		}
+		return err
+	}); err != nil {
 		return err
 	}
 	if given {
@@ -95,6 +108,6 @@ func (v *Vault) Rotate(ctx context.Context, dir string, key []byte) error {
 		err = os.Rename(path+nextSuffix, path)
 	}
 	// Free pages would still hold what the old key opens.
-	_, vacuumErr := v.db.Writer.ExecContext(ctx, `VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
+	_, vacuumErr := v.db.Writer.ExecContext(ctx, v.db.Pick(`VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`, `VACUUM FULL entries`))
 	return errors.Join(err, vacuumErr)
 }

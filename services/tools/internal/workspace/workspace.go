@@ -23,7 +23,7 @@ import (
 	"github.com/agentstep/agentstep/internal/fileref"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/plaintext"
-	"github.com/agentstep/agentstep/internal/sqlitedb"
+	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 	"github.com/agentstep/agentstep/services/tools/internal/filestore"
 )
@@ -36,12 +36,12 @@ const (
 )
 
 type workspaces struct {
-	db    *sqlitedb.DB
+	db    *sqldb.DB
 	files *filestore.Store
 }
 
 // Tools returns the tools by name.
-func Tools(db *sqlitedb.DB, files *filestore.Store) map[string]action.Tool {
+func Tools(db *sqldb.DB, files *filestore.Store) map[string]action.Tool {
 	const read, idempotent = toolsv1.Effect_EFFECT_READ, toolsv1.Effect_EFFECT_IDEMPOTENT
 	w := workspaces{db, files}
 	return map[string]action.Tool{
@@ -69,7 +69,7 @@ func (w workspaces) load(ctx context.Context, call *action.Call) (name, file, co
 	if name, err = pathOf(call); err != nil {
 		return "", "", "", err
 	}
-	err = w.db.Reader.QueryRowContext(ctx, `SELECT file, content FROM workspace_files WHERE tenant = ? AND workspace = ? AND path = ?`,
+	err = w.db.Row(ctx, `SELECT file, content FROM workspace_files WHERE tenant = ? AND workspace = ? AND path = ?`,
 		call.Tenant, call.Workspace, name).Scan(&file, &content)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = fmt.Errorf("the file %s does not exist", name)
@@ -102,6 +102,9 @@ func (w workspaces) write(ctx context.Context, call *action.Call) (string, error
 	if len(content) > largestText {
 		return "", fmt.Errorf("the content is larger than the limit of %d MiB", largestText>>20)
 	}
+	if strings.Contains(content, "\x00") {
+		return "", errors.New("the content holds a NUL character, so it is not text")
+	}
 	return w.save(ctx, call, "", content, len(content))
 }
 
@@ -118,13 +121,14 @@ func (w workspaces) save(ctx context.Context, call *action.Call, file, content s
 	if err != nil {
 		return "", err
 	}
-	return entry(name, size), action.Commit(ctx, w.db, func(tx *sql.Tx) error {
+	return entry(name, size), action.Commit(ctx, w.db, func(tx *sqldb.Tx) error {
 		var others int
-		err := tx.QueryRowContext(ctx, `SELECT count(*) FROM workspace_files WHERE tenant = ? AND workspace = ? AND path <> ?`, call.Tenant, call.Workspace, name).Scan(&others)
+		err := tx.Row(ctx, `SELECT count(*) FROM workspace_files WHERE tenant = ? AND workspace = ? AND path <> ?`, call.Tenant, call.Workspace, name).Scan(&others)
 		if err != nil || others >= mostFiles {
 			return cmp.Or(err, fmt.Errorf("the workspace has its limit of %d files", mostFiles))
 		}
-		_, err = tx.ExecContext(ctx, `INSERT OR REPLACE INTO workspace_files (tenant, workspace, path, size, file, content) VALUES (?, ?, ?, ?, ?, ?)`,
+		_, err = tx.Exec(ctx, `INSERT INTO workspace_files (tenant, workspace, path, size, file, content) VALUES (?, ?, ?, ?, ?, ?)
+			ON CONFLICT (tenant, workspace, path) DO UPDATE SET size = excluded.size, file = excluded.file, content = excluded.content`,
 			call.Tenant, call.Workspace, name, size, file, content)
 		return err
 	})
