@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/progress"
 )
 
@@ -24,18 +22,13 @@ func checkCommand() *cobra.Command {
 	return command
 }
 
-func check(ctx context.Context, t target, flows []string) (err error) {
+func check(ctx context.Context, t target, flows []string) error {
 	bundle, _, err := t.loadWith(flows)
 	if err != nil {
 		return err
 	}
-	// A folder of its own, so that the result depends on the files alone.
-	if t.data, err = os.MkdirTemp("", "agentstep-check"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(t.data)) }()
 	bundle.Request.ValidateOnly, bundle.Request.Advise, bundle.Request.AssumeVersions = true, true, t.server == ""
-	return t.with(ctx, host.All, func(conn connection) error {
+	return t.withScratch(ctx, func(conn connection) error {
 		response, err := apply(ctx, conn, bundle)
 		if err != nil {
 			return err

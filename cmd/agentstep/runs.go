@@ -49,6 +49,7 @@ func runsCommand() *cobra.Command {
 	add("show RUN", "Show every round of a run, and its output", 1, onlyRuns, o.show).
 		Flags().BoolVar(&o.full, "full", false, "show prompts, replies and results whole")
 	add("watch RUN", "Follow a run until it ends or waits; with --json, one event a line", 1, onlyRuns, o.watch)
+	o.exportCommand(group)
 	add("cancel RUN", "End a run", 1, onlyRuns, o.cancel)
 	add("delete RUN", "Remove a run that has ended, with its children and its files", 1, host.All, func(ctx context.Context, args []string) error {
 		deleted, err := o.agent.DeleteRun(ctx, &agentv1.DeleteRunRequest{Id: args[0]})

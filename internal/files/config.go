@@ -29,6 +29,10 @@ func NewBundle() *Bundle { return &Bundle{Request: &agentv1.ApplyRequest{}} }
 
 // LoadConfig reads a config file and the flows that it lists, filling in ${NAME} by getenv.
 func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
+	return loadConfig(path, expander{getenv: getenv})
+}
+
+func loadConfig(path string, e expander) (*Bundle, error) {
 	config, document, err := readConfig(path)
 	if err != nil {
 		return nil, err
@@ -40,7 +44,6 @@ func LoadConfig(path string, getenv func(string) string) (*Bundle, error) {
 			Roles: config.GetRoles(), Source: ConfigSource,
 		},
 	}
-	e := expander{getenv: getenv}
 	e.config(config, filepath.Dir(path))
 	problems := e.problems
 	var flows []string

@@ -21,6 +21,7 @@ var variable = regexp.MustCompile(`\$\$\{|\$\{(\w+)(:-[^}]*)?\}|\$\{`)
 // expander fills in ${NAME} in the fields that may hold a credential or an address.
 type expander struct {
 	getenv   func(string) string
+	offline  bool
 	problems problem.List
 }
 
@@ -35,6 +36,8 @@ func (e *expander) text(at problem.Path, field *string) {
 			e.problems.Add(at, "write a variable as ${NAME} or ${NAME:-default}, and ${ itself as $${")
 		case value != "":
 			return value
+		case parts[2] == "" && e.offline && standIn(at, *field, match) != "":
+			return standIn(at, *field, match)
 		case parts[2] == "":
 			e.problems.Add(at, "the environment variable %s is not set", parts[1])
 		}

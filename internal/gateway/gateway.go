@@ -50,6 +50,7 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 		toolsv1.RegisterFilesServiceHandlerClient(ctx, api, files.files),
 		agentv1.RegisterDefinitionsServiceHandlerClient(ctx, api, agentv1.NewDefinitionsServiceClient(services)),
 		runsv1.RegisterRunsServiceHandlerClient(ctx, api, runs),
+		agentv1.RegisterReplayServiceHandlerClient(ctx, api, agentv1.NewReplayServiceClient(services)),
 		agentv1.RegisterAgentServiceHandlerClient(ctx, api, agentv1.NewAgentServiceClient(services)),
 	); err != nil {
 		return nil, err

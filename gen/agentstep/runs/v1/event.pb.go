@@ -845,7 +845,9 @@ type PromptResolved struct {
 	// What a careful reader should know about the prompt.
 	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The providers to fail over to, in order.
-	Fallbacks     []string `protobuf:"bytes,10,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	Fallbacks []string `protobuf:"bytes,10,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	// The id of each stored file that the model is given in any form, by a hash of its source.
+	Files         map[string]string `protobuf:"bytes,60,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -946,6 +948,13 @@ func (x *PromptResolved) GetWarnings() []string {
 func (x *PromptResolved) GetFallbacks() []string {
 	if x != nil {
 		return x.Fallbacks
+	}
+	return nil
+}
+
+func (x *PromptResolved) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
 	}
 	return nil
 }
@@ -2333,7 +2342,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1a<\n" +
 	"\x0eInheritedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd9\x03\n" +
 	"\x0ePromptResolved\x12#\n" +
 	"\rsystem_prompt\x18\x01 \x01(\tR\fsystemPrompt\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1e\n" +
@@ -2347,7 +2356,12 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\routput_schema\x18\b \x01(\tB\x04\x80\x80\x19\x02R\foutputSchema\x12\x1a\n" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x1c\n" +
 	"\tfallbacks\x18\n" +
-	" \x03(\tR\tfallbacks\"w\n" +
+	" \x03(\tR\tfallbacks\x12B\n" +
+	"\x05files\x18< \x03(\v2,.agentstep.runs.v1.PromptResolved.FilesEntryR\x05files\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"w\n" +
 	"\n" +
 	"Attachment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
@@ -2486,7 +2500,7 @@ func file_agentstep_runs_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_runs_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(ModelInstructed_Purpose)(0),  // 0: agentstep.runs.v1.ModelInstructed.Purpose
 	(ModelReplied_Stop)(0),        // 1: agentstep.runs.v1.ModelReplied.Stop
@@ -2515,20 +2529,21 @@ var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	nil,                           // 24: agentstep.runs.v1.StepStarted.ConnectionsEntry
 	nil,                           // 25: agentstep.runs.v1.StepStarted.DiscoveredEntry
 	nil,                           // 26: agentstep.runs.v1.StepStarted.InheritedEntry
-	nil,                           // 27: agentstep.runs.v1.SlotsFilled.ProblemsEntry
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 29: agentstep.runs.v1.Usage
-	(*Cost)(nil),                  // 30: agentstep.runs.v1.Cost
-	(v1.Effect)(0),                // 31: agentstep.tools.v1.Effect
-	(v1.Outcome)(0),               // 32: agentstep.tools.v1.Outcome
-	(*Pending)(nil),               // 33: agentstep.runs.v1.Pending
-	(*Failure)(nil),               // 34: agentstep.runs.v1.Failure
-	(Decision)(0),                 // 35: agentstep.runs.v1.Decision
-	(State)(0),                    // 36: agentstep.runs.v1.State
-	(*v1.Tool)(nil),               // 37: agentstep.tools.v1.Tool
+	nil,                           // 27: agentstep.runs.v1.PromptResolved.FilesEntry
+	nil,                           // 28: agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 30: agentstep.runs.v1.Usage
+	(*Cost)(nil),                  // 31: agentstep.runs.v1.Cost
+	(v1.Effect)(0),                // 32: agentstep.tools.v1.Effect
+	(v1.Outcome)(0),               // 33: agentstep.tools.v1.Outcome
+	(*Pending)(nil),               // 34: agentstep.runs.v1.Pending
+	(*Failure)(nil),               // 35: agentstep.runs.v1.Failure
+	(Decision)(0),                 // 36: agentstep.runs.v1.Decision
+	(State)(0),                    // 37: agentstep.runs.v1.State
+	(*v1.Tool)(nil),               // 38: agentstep.tools.v1.Tool
 }
 var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
-	28, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
+	29, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: agentstep.runs.v1.Event.run_started:type_name -> agentstep.runs.v1.RunStarted
 	5,  // 2: agentstep.runs.v1.Event.step_started:type_name -> agentstep.runs.v1.StepStarted
 	6,  // 3: agentstep.runs.v1.Event.prompt_resolved:type_name -> agentstep.runs.v1.PromptResolved
@@ -2551,34 +2566,35 @@ var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
 	25, // 20: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
 	26, // 21: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
 	7,  // 22: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
-	0,  // 23: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
-	29, // 24: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
-	30, // 25: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
-	12, // 26: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
-	1,  // 27: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
-	29, // 28: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
-	30, // 29: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
-	13, // 30: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
-	31, // 31: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
-	32, // 32: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
-	7,  // 33: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
-	33, // 34: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
-	29, // 35: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
-	30, // 36: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
-	34, // 37: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
-	34, // 38: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
-	33, // 39: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
-	27, // 40: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
-	33, // 41: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
-	35, // 42: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
-	36, // 43: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
-	34, // 44: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
-	37, // 45: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	27, // 23: agentstep.runs.v1.PromptResolved.files:type_name -> agentstep.runs.v1.PromptResolved.FilesEntry
+	0,  // 24: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
+	30, // 25: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
+	31, // 26: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
+	12, // 27: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
+	1,  // 28: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
+	30, // 29: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
+	31, // 30: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
+	13, // 31: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
+	32, // 32: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
+	33, // 33: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
+	7,  // 34: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
+	34, // 35: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
+	30, // 36: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
+	31, // 37: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
+	35, // 38: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
+	35, // 39: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
+	34, // 40: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
+	28, // 41: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	34, // 42: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
+	36, // 43: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
+	37, // 44: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
+	35, // 45: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
+	38, // 46: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_event_proto_init() }
@@ -2616,7 +2632,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_event_proto_rawDesc), len(file_agentstep_runs_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -105,7 +105,7 @@ func (a *askStep) offered() (string, error) {
 	if own == "" || a.Ask.Reader == nil {
 		return "{}", nil
 	}
-	output, err := a.seeing("", exactjson.Quote(readerNote(whole, a.pending.GetSlot())), a.turn(), 0).runStep(a.Ask.Reader)
+	output, err := a.seeing("", exactjson.Quote(readerNote(whole, a.pending.GetSlot(), a.readingTime())), a.turn(), 0).runStep(a.Ask.Reader)
 	return exactjson.Member(output, "structured"), err
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ type briefing struct {
 	inputs      map[string]string // JSON by name
 	texts       []string          // of the text documents
 	attachments []*runsv1.Attachment
-	files       []string // the ids of the files that the model is given, in any form
+	files       map[string]string // as in PromptResolved
 	warnings    []string
 	bytes       int // of those
 }
@@ -34,7 +35,7 @@ func (a *agentStep) brief() error {
 	if !done {
 		return err
 	}
-	b := briefing{step: a.step, inputs: map[string]string{}}
+	b := briefing{step: a.step, inputs: map[string]string{}, files: map[string]string{}}
 	for _, input := range a.Agent.Inputs {
 		var result string
 		if input.Value == nil && input.File == nil {
@@ -70,7 +71,7 @@ func (b *briefing) input(input *plan.Input, value string) (_ string, err error) 
 }
 
 func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
-	resolved := &runsv1.PromptResolved{Tools: b.toolbox.Offered}
+	resolved := &runsv1.PromptResolved{Tools: b.toolbox.Offered, Files: b.files}
 	var texts [2]string
 	for i, template := range []*plan.Template{b.Agent.SystemPrompt, b.Agent.Prompt} {
 		text, missing, err := b.resolveText(template, b.inputs)
@@ -100,7 +101,7 @@ func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
 		return nil, fail(runstate.InputError, "the prompt is empty, and the step has nothing else to tell the model")
 	}
 	named := slices.Concat(fileref.Find(texts[0]), fileref.Find(resolved.GetPrompt()))
-	if i := slices.IndexFunc(named, func(id string) bool { return !slices.Contains(b.files, id) }); i >= 0 && len(b.toolbox.Offered) == 0 {
+	if i := slices.IndexFunc(named, func(id string) bool { return !slices.Contains(slices.Collect(maps.Values(b.files)), id) }); i >= 0 && len(b.toolbox.Offered) == 0 {
 		b.warnings = append(b.warnings, fmt.Sprintf("the prompt names the file %s, but the model was not given its content; attach it under documents", named[i]))
 	}
 	if b.run.plan.Name == "" && b.run.input.JSON != "{}" && !b.run.plan.ReadsInput() {

@@ -14,6 +14,7 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
+	"github.com/agentstep/agentstep/services/agent/internal/replay"
 )
 
 // childCall is a tool call that is a run of its own. Its request id comes from the call's
@@ -28,6 +29,7 @@ type childCall struct {
 	// What the parent has already been charged for it.
 	usage *runsv1.Usage
 	cost  *runsv1.Cost
+	tape  *replay.Tape // in a replay
 }
 
 // childInput returns a child's input and steps. An agent also gets what it reads of its flow's.
@@ -127,6 +129,9 @@ func (r *run) startOnce(request Request) (string, *runsv1.Run, error) {
 
 func (r *run) settleChild(child childCall) (run *runsv1.Run, err error) {
 	e, id := r.engine, child.id
+	if child.tape != nil {
+		return e.play(r.ctx, child.request, child.tape)
+	}
 	if id == "" {
 		if id, run, err = r.startOnce(child.request); run != nil || err != nil {
 			return run, err

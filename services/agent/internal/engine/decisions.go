@@ -120,6 +120,8 @@ func (w *waitStep) advance() error {
 		return w.open(&runsv1.Pending{Kind: runsv1.Pending_KIND_TIMER}, "until", plan.ParseTime)
 	case w.pending == nil:
 		return w.open(&runsv1.Pending{Kind: runsv1.Pending_KIND_TIMER}, "duration", plan.After)
+	case w.run.tape != nil:
+		return w.playTimer()
 	case w.decision == nil && left > longestSleep:
 		return waiting{w.pending}
 	case w.decision == nil:
@@ -128,6 +130,8 @@ func (w *waitStep) advance() error {
 			return err
 		}
 	}
-	w.end(exactjson.Quote(time.Now().UTC().Format(time.RFC3339)))
+	w.endNow()
 	return nil
 }
+
+func (w *waitStep) endNow() { w.end(exactjson.Quote(time.Now().UTC().Format(time.RFC3339))) }

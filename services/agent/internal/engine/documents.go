@@ -18,6 +18,7 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
+	"github.com/agentstep/agentstep/services/agent/internal/replay"
 )
 
 // document attaches what one entry of a step's documents stands for.
@@ -146,12 +147,12 @@ func (b *briefing) load(s source) (file *toolsv1.File, err error) {
 		request.Source = &toolsv1.ImportFileRequest_Content{Content: s.value}
 		fallthrough
 	default:
-		file, err = files.ImportFile(ctx, request)
+		file, err = b.importFile(request)
 	}
 	if err != nil {
 		return nil, err
 	}
-	file.Name, b.files = cmp.Or(s.name, file.GetName()), append(b.files, file.GetId())
+	file.Name, b.files[replay.SourceKey(request)] = cmp.Or(s.name, file.GetName()), file.GetId()
 	if b.bytes += int(file.GetSize()); b.bytes > limits.File {
 		return nil, fail(runstate.LimitExceeded, "the step's files are larger than the limit of %d MiB together", limits.File>>20)
 	}

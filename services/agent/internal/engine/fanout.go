@@ -57,8 +57,13 @@ func fanOut(count, width int, strandAt func(int) strand) error {
 		}
 	}
 	var others sync.WaitGroup
+	spawn := others.Go
+	// A replay takes them in turn, so that it is the same every time.
+	if begun, replaying := recordedStrands(count, strandAt); replaying {
+		certain, spawn = max(certain, begun), func(work func()) { work() }
+	}
 	for range min(width, count) - 1 {
-		others.Go(work)
+		spawn(work)
 	}
 	work()
 	others.Wait()

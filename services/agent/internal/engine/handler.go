@@ -13,7 +13,7 @@ import (
 // that nor starts two.
 func (r *run) fail(cause *runsv1.Failure) error {
 	ended := &runsv1.RunEnded{State: runsv1.State_STATE_FAILED, Error: cause}
-	if handler := r.plan.Handler(cause); handler != nil {
+	if handler := r.plan.Handler(cause); handler != nil && r.tape == nil {
 		started, err := r.handlerStart(handler, cause)
 		if err := cmp.Or(err, r.commit()); err != nil {
 			return err

@@ -83,6 +83,9 @@ func (a *agentStep) askModel() error {
 	if err := a.checkPrompt(route); err != nil {
 		return err
 	}
+	if a.run.playsReplies() {
+		return a.playRound()
+	}
 	if err := backOff(a.run.ctx, route.failures); err != nil {
 		return err
 	}

@@ -69,8 +69,8 @@ func editedNote(fields string) string {
 }
 
 // readerNote asks for all that has been said, or after a question only for what the reply adds.
-func readerNote(conversation, asked string) string {
-	note := conversation + "\n\nToday is " + time.Now().UTC().Format("Monday, 2006-01-02") + "."
+func readerNote(conversation, asked string, now time.Time) string {
+	note := conversation + "\n\nToday is " + now.UTC().Format("Monday, 2006-01-02") + "."
 	if asked != "" {
 		note += fmt.Sprintf(" The last question was about %q. Give only what the person's last message states or corrects.", asked)
 	}

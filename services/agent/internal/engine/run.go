@@ -15,6 +15,7 @@ import (
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
+	"github.com/agentstep/agentstep/services/agent/internal/replay"
 )
 
 // run is one run under one owner.
@@ -25,6 +26,8 @@ type run struct {
 	plan                 *plan.Plan
 	result               chan Result
 	isHandler, refusable bool
+	// tape is set in a replay. It takes the events, and answers for the world.
+	tape *replay.Tape
 	// oneChild is held by a child run that is under a budget.
 	oneChild sync.Mutex
 
@@ -144,7 +147,11 @@ func (r *run) record(event *runsv1.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	event.Sequence, event.Time = r.sequence+1, timestamppb.Now()
-	r.unsent = append(r.unsent, event)
+	if r.tape == nil {
+		r.unsent = append(r.unsent, event)
+	} else {
+		r.tape.Observe(event)
+	}
 	r.fold(event)
 }
 

@@ -92,6 +92,9 @@ func (cs *calls) send(batch []*call) error {
 // workOf returns what makes a call. That reads nothing which the fold changes.
 func (cs *calls) workOf(c *call) func() *runsv1.ToolReturned {
 	r, tool := cs.run, c.tool
+	if r.tape != nil {
+		return cs.playCall(c)
+	}
 	if c.isChild() {
 		child := cs.newChildCall(c)
 		return func() *runsv1.ToolReturned { return filtered(r.runChild(child), tool) }

@@ -70,7 +70,7 @@ func (s *step) mapConnections(started *runsv1.StepStarted) error {
 	if len(asked) == 0 && len(s.Services) == 0 {
 		return nil
 	}
-	mapped, err := r.engine.tools.MapConnections(r.ctx, &toolsv1.MapConnectionsRequest{Services: s.Services, Connections: asked})
+	mapped, err := s.pickConnections(&toolsv1.MapConnectionsRequest{Services: s.Services, Connections: asked})
 	if status.Code(err) == codes.NotFound {
 		return fail(runstate.ConnectionNotFound, "%s", status.Convert(err).Message())
 	}
@@ -119,7 +119,7 @@ var blank = regexp.MustCompile(`":(null|" *")[,}]`)
 
 // discover fails the step if a tool that it names is not there, or cannot be asked for.
 func (s *step) discover(started *runsv1.StepStarted) error {
-	found, err := s.run.engine.tools.DiscoverTools(s.run.ctx, &toolsv1.DiscoverToolsRequest{Connections: started.GetConnections(), Patterns: s.Patterns})
+	found, err := s.findTools(started)
 	if err != nil {
 		return err
 	}

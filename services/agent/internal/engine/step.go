@@ -161,7 +161,7 @@ func (s *step) drive() error {
 		case isReturn:
 			s.ending.Returned = true
 			s.end(string(returned))
-		case err != nil:
+		case err != nil && !s.playDecision(err):
 			return err
 		}
 	}
@@ -184,6 +184,9 @@ func (s *step) record(round int32, event *runsv1.Event) {
 }
 
 func (s *step) end(output string) {
+	if s.run.tape != nil {
+		output = s.run.tape.WithRecordedLatency(s.place(), output)
+	}
 	s.run.mu.Lock()
 	room := limits.StepOutputs - s.run.outputBytes
 	s.run.mu.Unlock()

@@ -75,7 +75,7 @@ func (c *compiler) pinStep(at problem.Path, step *agentv1.Step, d *Definitions) 
 	for at, call := range writtenCalls(at, step) {
 		t.call(at.call, call)
 	}
-	c.checkConnections(at, connectionsOf(step), t.stepPlan.GetServices(), d.Catalog)
+	c.checkConnections(at, ConnectionsOf(step), t.stepPlan.GetServices(), d.Catalog)
 	c.pinned.Steps = append(c.pinned.Steps, t.stepPlan)
 }
 
@@ -158,7 +158,8 @@ func (c *compiler) checkConnections(at problem.Path, connections map[string]stri
 	}
 }
 
-func connectionsOf(step *agentv1.Step) map[string]string {
+// ConnectionsOf returns the connections that a step names, by service.
+func ConnectionsOf(step *agentv1.Step) map[string]string {
 	switch {
 	case step.GetAgent() != nil:
 		return step.GetAgent().GetConnections()

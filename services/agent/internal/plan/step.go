@@ -96,7 +96,7 @@ func (c *compiler) step(at problem.Path, source *agentv1.Step) *Step {
 		step.Calls = append(step.Calls, &Call{call.GetName(), c.template(at.args, arguments), call.GetApproval(), int(*cmp.Or(call.Retries, new(int32(defaultRetries))))})
 	}
 	c.tools(step, stepPlan, c.pinned)
-	if connections := connectionsOf(source); len(connections) > 0 {
+	if connections := ConnectionsOf(source); len(connections) > 0 {
 		var object exactjson.Object
 		for _, service := range slices.Sorted(maps.Keys(connections)) {
 			object.AddText(service, connections[service])
