@@ -112,6 +112,10 @@ func Keys(fields protoreflect.FieldDescriptors) []string {
 }
 
 func (d *decoder) field(at problem.Path, value string, message protoreflect.Message, field protoreflect.FieldDescriptor) {
+	if value == "null" && isSwitch(field.Message()) {
+		d.problems.Add(at, "this is empty; write true or false")
+		return
+	}
 	if value == "null" && KindOf(field) != commonv1.Json_JSON_VALUE || value == "false" && isSwitch(field.Message()) {
 		return
 	}

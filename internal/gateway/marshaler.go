@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -72,15 +74,21 @@ var installQueryParser = sync.OnceFunc(func() { runtime.NewServeMux(runtime.SetQ
 
 func (queryParser) Parse(message proto.Message, query url.Values, inPath *utilities.DoubleArray) error {
 	var object exactjson.Object
+	entries := map[string]*exactjson.Object{}
 	for key, values := range query {
 		if inPath.HasCommonPrefix([]string{key}) {
 			return fmt.Errorf("%s belongs in the path", key)
 		}
 		for _, value := range values {
-			if value != "" {
+			if name, entry, ofMap := strings.Cut(key, "["); ofMap {
+				entries[name] = cmp.Or(entries[name], &exactjson.Object{}).AddText(strings.TrimSuffix(entry, "]"), value)
+			} else if value != "" {
 				object.AddText(key, value)
 			}
 		}
+	}
+	for name, members := range entries {
+		object.Add(name, members.String())
 	}
 	return apijson.Unmarshal([]byte(object.String()), message)
 }

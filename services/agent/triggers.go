@@ -118,10 +118,8 @@ func (s *Service) tick(ctx context.Context, flow *agentv1.Flow, given *agentv1.S
 	}
 	p, err := s.registry.Stored(ctx, flow.GetName())
 	if err == nil {
-		started := &runsv1.RunStarted{Input: input}
-		err = s.complete(ctx, started, p, nil)
-		started.Input = exactjson.Overlay(input, new(exactjson.Object).AddText("scheduledTime", tick.Format(time.RFC3339)).String())
-		_, err = s.trigger(ctx, p, "schedule", fmt.Sprint(tick.Unix(), exactjson.Identity(input)), started, err)
+		started := &runsv1.RunStarted{Flow: p.Name, FlowVersion: p.Version, Roles: p.Roles, Input: plan.TickInput(given, tick)}
+		_, err = s.trigger(ctx, p, "schedule", fmt.Sprint(tick.Unix(), exactjson.Identity(input)), started, nil)
 	}
 	if err == nil {
 		fired[key] = tick

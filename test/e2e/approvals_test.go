@@ -6,6 +6,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -109,6 +110,8 @@ func TestApprovalSteps(t *testing.T) {
 		failed(t, w.decide(ask(`{"n":1}`, ""), 0, reject), "REJECTED")
 		assert.False(t, succeeded(t, w.decide(ask(`{"n":1}`, `"onReject":"continue"`), 0, reject)).Get("approved").Bool())
 		failed(t, w.awaitEnd(ask(`{"n":1}`, `"expiresIn":"50ms"`)), "EXPIRED")
+		late := w.flow("{}", "", `{"name":"P","parallel":{"branches":[{"steps":[{"name":"A","approval":{"expiresIn":"1h"}}]},{"steps":[{"name":"W","wait":{"duration":"300ms"}}]}]}}`)
+		assert.Greater(t, late.Get("pending.0.expireTime").Time().Sub(late.Get("createTime").Time()), time.Hour+299*time.Millisecond)
 		succeeded(t, w.flow("{}", "", `{"name":"W","wait":{"duration":"20ms"}},{"name":"U","wait":{"until":"2020-01-01T00:00:00Z"}}`))
 		succeeded(t, w.decide(w.flow("{}", "", `{"name":"W","wait":{"duration":"3d"}}`), 0, approve))
 	})

@@ -206,9 +206,9 @@ func BenchmarkLoop(b *testing.B) {
 	w.tool("find", "read", "", answers(`{"ok":true}`))
 	conn := dial(b, w.by["agent"].grpc)
 	for kind, step := range map[string]string{
-		"transform": `{"mapper":{"gross":"item.net * input.rate"}}`, "tool": `{"name":"@.find","args":{"sku":"{{item.sku}}"}}`, "script": `{"code":"return item.net * input.rate"}`,
+		"transform": `{"mapper":{"gross":"input.lines[i].net * input.rate","of":"input.lines.length"}}`, "tool": `{"name":"@.find","args":{"sku":"{{item.sku}}"}}`, "script": `{"code":"return item.net * input.rate"}`,
 	} {
-		w.apply(`{"flows":[{"name":"@","output":"{{L.length}}","steps":[{"name":"L","for":{"in":"input.lines","steps":[{"name":"S",%q:%s}]}}]}]}`, kind, step)
+		w.apply(`{"flows":[{"name":"@","output":"{{L.length}}","steps":[{"name":"L","for":{"in":"input.lines","index":"i","steps":[{"name":"S",%q:%s}]}}]}]}`, kind, step)
 		for _, count := range []int{1000, 10_000} {
 			request := &agentv1.RunFlowRequest{Name: w.name, Input: `{"rate":1.24,"lines":[` + strings.Repeat(`{"sku":"A-1","net":19.99},`, count-1) + `{"sku":"B","net":1}]}`}
 			b.Run(fmt.Sprint(kind, "/", count), func(b *testing.B) {

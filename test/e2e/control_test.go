@@ -48,6 +48,8 @@ func TestControlFlowNests(t *testing.T) {
 		assert.Equal(t, `[0.3300,9007199254740993,null]`, output.Get("#.Size").Raw)
 		assert.Equal(t, `[{"A":0.3300,"B":[0,false,"x"]},{"A":"none","B":[1,false,"x"]},{"A":"none","B":[2,true,"x"]}]`, output.Get("#.Both").Raw)
 		assert.Equal(t, `["Orders"]`, w.get(pathOf(run)).Get("steps.@keys").Raw)
+		looksUp := `{"name":"L","for":{"in":"input.lines","index":"i","steps":[{"name":"S","transform":{"mapper":"[input.prices[item] ?? 0, input.lines[i], input.lines[-1], input.lines.length]"}}]}}`
+		assert.Equal(t, `[[1.50,"a","b",2],[0,"b","b",2]]`, succeeded(t, w.flow(`{"lines":["a","b"],"prices":{"a":1.50,"c":2}}`, "", looksUp)).Get("#.S").Raw)
 		assert.Equal(t, "[]", succeeded(t, w.flow(`{"orders":[]}`, "", steps)).Raw)
 		assert.Contains(t, failed(t, w.flow(`{"orders":{}}`, "", steps), "EXPRESSION_ERROR"), "expected a list")
 		failed(t, w.flow(`{}`, "", steps), "UNRESOLVED_REFERENCE")
@@ -72,6 +74,8 @@ func TestBadControlFlowIsRefusedOnSaving(t *testing.T) {
 			`{"name":"S","script":{"code":"let a;\nreturn (;"}}`:                                      "line 2",
 			`{"name":"F","flow":{"name":"@"}}`:                                                        "circle",
 			`{"name":"N","notify":{"message":"x"},"onError":{"flow":"nowhere"}}`:                      "steps[0].onError.flow",
+			`{"name":"T","tool":{"name":"list_files","approval":null}}`:                               "true or false",
+			`{"name":"Q","ask":{"slots":[{"name":"a","validate":"value < slots.b"},{"name":"b"}]}}`:   `no "b"`,
 			deep: "deeper than the limit of 16",
 			`{"name":"L","for":{"in":"input","concurrency":100,"steps":[{"name":"M","for":{"in":"item","concurrency":11,"steps":[` + a + `]}}]}}`: "1100 things at once",
 		} {

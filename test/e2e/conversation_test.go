@@ -28,7 +28,7 @@ func TestAConversationAsksOnlyForWhatIsMissing(t *testing.T) {
 				{"name":"sure","type":"boolean","alwaysAsk":true},{"name":"note","optional":true}]}},
 			{"name":"Book","tool":{"name":"@.book","approval":true,"args":"{{Trip}}"}},
 			{"name":"Bye","agent":{"model":"@","thread":true,"prompt":"It is {{Book}}."}}]}]}`)
-		w.model.script(says(`{"day":"2030-05-02","nights":30,"room":null,"team":"team a","sure":true}`), says(`{"day":"2030-05-03","nights":3,"room":"dou"}`), says("Enjoy."))
+		w.model.script(says(`{"day":"2030-05-02","nights":30,"room":null,"team":"team a","sure":true}`), says(`{"day":"2030-05-03","nights":3,"room":"Double"}`), says("Enjoy."))
 		run := w.post("/v1/flows/@:run", `{"message":"A month from 2 May for team a, for sure."}`)
 		assert.Equal(t, "30 is too long. How many nights from 2030-05-02?", run.Get("pending.0.message").Str)
 		w.restart(t, "agent", syscall.SIGKILL)
@@ -43,6 +43,25 @@ func TestAConversationAsksOnlyForWhatIsMissing(t *testing.T) {
 		assert.Equal(t, []string{`{"q":"team a"}`, trip}, w.bodies())
 		require.Len(t, w.model.seen(), 3)
 		assert.Regexp(t, "A month from.*too long.*Three then.*It is booked", w.model.seen()[2].lastMessage())
+	})
+}
+
+func TestSlotsFollowTheOnesThatTheyDependOn(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		give := func(run gjson.Result, values string) gjson.Result {
+			return w.decide(run, 0, `"decision":"answer","value":`+values)
+		}
+		run := w.flow(`{"FI":["Turku","unpaid leave"],"SE":["Lund"]}`, "", `{"name":"Q","ask":{"model":"@","slots":[{"name":"note","optional":true},
+			{"name":"country","question":"Where? {{slots.note}}"},{"name":"city","options":"{{input[slots.country]}}"},{"name":"at","type":"object"}]}}`)
+		run = give(give(run, `{"city":"Turku"}`), `{"country":"FI"}`)
+		require.Equal(t, "at", run.Get("pending.0.slot").Str)
+		w.model.script(says(`{"country":"SE"}`))
+		run = w.say(run, "In Sweden, after all.")
+		assert.Equal(t, `Nothing matches "Turku". Please give city.`, run.Get("pending.0.message").Str)
+		run = give(run, `{"country":"FI","city":"paid leave"}`)
+		assert.Contains(t, run.Get("pending.0.message").Str, "Nothing matches")
+		run = give(w.say(run, "1"), `{"street":"Main"}`)
+		assert.Equal(t, `{"note":null,"country":"FI","city":"Turku","at":{"street":"Main"}}`, succeeded(t, run).Raw)
 	})
 }
 

@@ -71,10 +71,14 @@ func TestWatchersGetTextAsItArrives(t *testing.T) {
 		assert.Regexp(t, `^: watching\n\nevent: delta\ndata: \{"sequence":4,.*"textDelta":\{"text":"Grö","first":true\}$`, soFar)
 
 		close(whole.open)
-		assert.Equal(t, "4:false:ße! 5:modelReplied 6:stepEnded 7:runEnded", watchUntil(t, early, "runEnded"))
+		lastText := ""
+		if w.by["runs2"] != nil {
+			lastText = "?" // on its way to another replica, the stored reply may overtake it
+		}
+		assert.Regexp(t, "^(4:false:ße! )"+lastText+"5:modelReplied 6:stepEnded 7:runEnded$", watchUntil(t, early, "runEnded"))
 		assert.Equal(t, "4:modelFailed 5:modelReplied 6:stepEnded 7:runEnded", watchUntil(t, stored, "runEnded"))
 		rest, _ := io.ReadAll(late)
-		assert.Regexp(t, `(?s)"text":"ße!".*id: 5\n.*event: end`, string(rest))
+		assert.Regexp(t, `(?s)("text":"ße!".*)`+lastText+`id: 5\n.*event: end`, string(rest))
 		assert.Empty(t, w.events(path, "textDelta"))
 	})
 }

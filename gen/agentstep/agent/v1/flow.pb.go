@@ -2417,7 +2417,9 @@ type FlowStep struct {
 	// Its input, with references in its strings. Default `{}`.
 	Input string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
 	// As in an agent step.
-	Connections   map[string]string `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Connections map[string]string `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A person must confirm its input first.
+	Approval      *v1.Approval `protobuf:"bytes,4,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2469,6 +2471,13 @@ func (x *FlowStep) GetInput() string {
 func (x *FlowStep) GetConnections() map[string]string {
 	if x != nil {
 		return x.Connections
+	}
+	return nil
+}
+
+func (x *FlowStep) GetApproval() *v1.Approval {
+	if x != nil {
+		return x.Approval
 	}
 	return nil
 }
@@ -2699,11 +2708,12 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\bWaitStep\x12\x1c\n" +
 	"\bduration\x18\x01 \x01(\tH\x00R\bduration\x12\x16\n" +
 	"\x05until\x18\x02 \x01(\tH\x00R\x05untilB\r\n" +
-	"\x04time\x12\x05\xbaH\x02\b\x01\"\xd3\x01\n" +
+	"\x04time\x12\x05\xbaH\x02\b\x01\"\x8e\x02\n" +
 	"\bFlowStep\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12O\n" +
-	"\vconnections\x18\x03 \x03(\v2-.agentstep.agent.v1.FlowStep.ConnectionsEntryR\vconnections\x1a>\n" +
+	"\vconnections\x18\x03 \x03(\v2-.agentstep.agent.v1.FlowStep.ConnectionsEntryR\vconnections\x129\n" +
+	"\bapproval\x18\x04 \x01(\v2\x1d.agentstep.common.v1.ApprovalR\bapproval\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01BCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
@@ -2814,13 +2824,14 @@ var file_agentstep_agent_v1_flow_proto_depIdxs = []int32{
 	4,  // 46: agentstep.agent.v1.TryStep.steps:type_name -> agentstep.agent.v1.Step
 	4,  // 47: agentstep.agent.v1.TryStep.catch:type_name -> agentstep.agent.v1.Step
 	30, // 48: agentstep.agent.v1.FlowStep.connections:type_name -> agentstep.agent.v1.FlowStep.ConnectionsEntry
-	3,  // 49: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
-	5,  // 50: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	33, // 49: agentstep.agent.v1.FlowStep.approval:type_name -> agentstep.common.v1.Approval
+	3,  // 50: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
+	5,  // 51: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_flow_proto_init() }

@@ -79,7 +79,9 @@ func (Json) EnumDescriptor() ([]byte, []int) {
 type Read struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// `input` or `steps`, then keys. They may go on past a list or a text, which is then read whole.
-	Keys          []string `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	Keys []string `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// A variable and keys inside it. If set, only the member or item that its value names is read.
+	PickedBy      []string `protobuf:"bytes,2,rep,name=picked_by,json=pickedBy,proto3" json:"picked_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +119,13 @@ func (*Read) Descriptor() ([]byte, []int) {
 func (x *Read) GetKeys() []string {
 	if x != nil {
 		return x.Keys
+	}
+	return nil
+}
+
+func (x *Read) GetPickedBy() []string {
+	if x != nil {
+		return x.PickedBy
 	}
 	return nil
 }
@@ -177,9 +186,10 @@ var File_agentstep_common_v1_json_proto protoreflect.FileDescriptor
 
 const file_agentstep_common_v1_json_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/common/v1/json.proto\x12\x13agentstep.common.v1\x1a google/protobuf/descriptor.proto\"\x1a\n" +
+	"\x1eagentstep/common/v1/json.proto\x12\x13agentstep.common.v1\x1a google/protobuf/descriptor.proto\"7\n" +
 	"\x04Read\x12\x12\n" +
-	"\x04keys\x18\x01 \x03(\tR\x04keys*=\n" +
+	"\x04keys\x18\x01 \x03(\tR\x04keys\x12\x1b\n" +
+	"\tpicked_by\x18\x02 \x03(\tR\bpickedBy*=\n" +
 	"\x04Json\x12\x14\n" +
 	"\x10JSON_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

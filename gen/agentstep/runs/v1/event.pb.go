@@ -2001,7 +2001,9 @@ type SlotsFilled struct {
 	// The candidates to choose from, by slot.
 	Candidates string `protobuf:"bytes,2,opt,name=candidates,proto3" json:"candidates,omitempty"`
 	// Why what was said was not taken, by slot.
-	Problems      map[string]string `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Problems map[string]string `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What the person has given, by slot, to be read again if a slot that it depends on changes.
+	Given         string `protobuf:"bytes,4,opt,name=given,proto3" json:"given,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2055,6 +2057,13 @@ func (x *SlotsFilled) GetProblems() map[string]string {
 		return x.Problems
 	}
 	return nil
+}
+
+func (x *SlotsFilled) GetGiven() string {
+	if x != nil {
+		return x.Given
+	}
+	return ""
 }
 
 // The run has stopped until someone decides.
@@ -2460,13 +2469,14 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x11DecisionRequested\x124\n" +
 	"\apending\x18\x01 \x01(\v2\x1a.agentstep.runs.v1.PendingR\apending\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\"\n" +
-	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\"\xd8\x01\n" +
+	"\targuments\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\targuments\"\xf4\x01\n" +
 	"\vSlotsFilled\x12\x1c\n" +
 	"\x06values\x18\x01 \x01(\tB\x04\x80\x80\x19\x02R\x06values\x12$\n" +
 	"\n" +
 	"candidates\x18\x02 \x01(\tB\x04\x80\x80\x19\x02R\n" +
 	"candidates\x12H\n" +
-	"\bproblems\x18\x03 \x03(\v2,.agentstep.runs.v1.SlotsFilled.ProblemsEntryR\bproblems\x1a;\n" +
+	"\bproblems\x18\x03 \x03(\v2,.agentstep.runs.v1.SlotsFilled.ProblemsEntryR\bproblems\x12\x1a\n" +
+	"\x05given\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x05given\x1a;\n" +
 	"\rProblemsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"B\n" +

@@ -560,7 +560,9 @@ type Pending struct {
 	// What a question offers.
 	Choices []string `protobuf:"bytes,15,rep,name=choices,proto3" json:"choices,omitempty"`
 	// The slot that a question is for.
-	Slot          string `protobuf:"bytes,16,opt,name=slot,proto3" json:"slot,omitempty"`
+	Slot string `protobuf:"bytes,16,opt,name=slot,proto3" json:"slot,omitempty"`
+	// When it was first shown, which is when the time to decide starts.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +707,13 @@ func (x *Pending) GetSlot() string {
 		return x.Slot
 	}
 	return ""
+}
+
+func (x *Pending) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
 }
 
 // Token counts, with the same meaning on every provider.
@@ -883,7 +892,7 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\x04code\x18\x04 \x01(\tR\x04code\x12\x1e\n" +
 	"\n" +
 	"iterations\x18\x05 \x03(\x05R\n" +
-	"iterations\"\xe0\x04\n" +
+	"iterations\"\x9d\x05\n" +
 	"\aPending\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1f.agentstep.runs.v1.Pending.KindR\x04kind\x12\x12\n" +
@@ -906,7 +915,9 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\x05value\x18\r \x01(\tB\x04\x80\x80\x19\x01R\x05value\x12\x1c\n" +
 	"\x06schema\x18\x0e \x01(\tB\x04\x80\x80\x19\x02R\x06schema\x12\x18\n" +
 	"\achoices\x18\x0f \x03(\tR\achoices\x12\x12\n" +
-	"\x04slot\x18\x10 \x01(\tR\x04slot\"l\n" +
+	"\x04slot\x18\x10 \x01(\tR\x04slot\x12;\n" +
+	"\vcreate_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"l\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14KIND_UNKNOWN_OUTCOME\x10\x01\x12\x11\n" +
@@ -977,11 +988,12 @@ var file_agentstep_runs_v1_run_proto_depIdxs = []int32{
 	9,  // 7: agentstep.runs.v1.Run.end_time:type_name -> google.protobuf.Timestamp
 	2,  // 8: agentstep.runs.v1.Pending.kind:type_name -> agentstep.runs.v1.Pending.Kind
 	9,  // 9: agentstep.runs.v1.Pending.expire_time:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 10: agentstep.runs.v1.Pending.create_time:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_run_proto_init() }

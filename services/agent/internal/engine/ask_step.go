@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
@@ -65,7 +66,7 @@ func (a *askStep) question(slot *plan.Slot) (err error) {
 	if a.asked == limits.Questions {
 		return fail(runstate.LimitExceeded, "the step has asked its limit of %d questions", limits.Questions)
 	}
-	sc, candidates := a.seeing(a.filled.GetValues(), ""), exactjson.Items(exactjson.Member(a.filled.GetCandidates(), slot.GetName()))
+	sc, candidates := a.seeing(a.withDefaults(a.filled.GetValues()), ""), exactjson.Items(exactjson.Member(a.filled.GetCandidates(), slot.GetName()))
 	question := "Please give " + cmp.Or(strings.TrimSuffix(slot.GetDescription(), "."), slot.GetName()) + "."
 	if candidates != nil {
 		question = "Which one do you mean?"
@@ -84,8 +85,12 @@ func (a *askStep) question(slot *plan.Slot) (err error) {
 	for _, each := range a.Ask.Slots {
 		names = append(names, exactjson.Quote(each.GetName()))
 	}
+	bySlot := `{"propertyNames":{"enum":` + exactjson.Array(names) + `}}`
+	if slot.GetType() == agentv1.Slot_TYPE_OBJECT {
+		bySlot = "" // an object is then the value itself
+	}
 	return a.open(&runsv1.Pending{
-		Kind: runsv1.Pending_KIND_QUESTION, Slot: slot.GetName(), Choices: labelsOf(slot, candidates), Schema: `{"propertyNames":{"enum":` + exactjson.Array(names) + `}}`,
+		Kind: runsv1.Pending_KIND_QUESTION, Slot: slot.GetName(), Choices: labelsOf(slot, candidates), Schema: bySlot,
 		Message: strings.TrimSpace(a.filled.GetProblems()[slot.GetName()] + " " + exactjson.Text(question)),
 	}, "expiresIn", plan.After)
 }
@@ -93,7 +98,7 @@ func (a *askStep) question(slot *plan.Slot) (err error) {
 // offered returns what the person has given for each slot, as an object.
 func (a *askStep) offered() (string, error) {
 	reply := a.decision.GetValue()
-	if exactjson.IsObject(reply) {
+	if exactjson.IsObject(reply) && a.pending.GetSchema() != "" {
 		return reply, nil
 	}
 	if i := slices.IndexFunc(a.Ask.Slots, func(slot *plan.Slot) bool { return slot.GetName() == a.pending.GetSlot() }); i >= 0 {
@@ -117,26 +122,29 @@ func (a *askStep) hear() error {
 	if err != nil {
 		return err
 	}
-	var values, candidates exactjson.Object
-	problems, changed := map[string]string{}, false
+	var values, candidates, kept exactjson.Object
+	problems, changed := map[string]string{}, map[string]bool{}
 	for i, slot := range a.Ask.Slots {
 		name := slot.GetName()
 		had := reading{exactjson.Member(a.filled.GetValues(), name), exactjson.Items(exactjson.Member(a.filled.GetCandidates(), name)), a.filled.GetProblems()[name]}
-		now, given := had, exactjson.Member(offered, name)
-		sc := a.seeing(values.String(), given, a.turn(), int32(i+1))
-		switch {
-		case given != "" && given != "null" && (!slot.GetAlwaysAsk() || a.askedSlots[name]) && !had.says(slot, given):
-			now, err = read(sc, slot, given, had.candidates)
+		now, given, open := had, exactjson.Member(offered, name), had.candidates
+		isNew := given != "" && given != "null" && (!slot.GetAlwaysAsk() || a.askedSlots[name]) && !had.says(slot, given)
+		if !isNew {
+			given, open = exactjson.Member(a.filled.GetGiven(), name), nil
+		}
+		switch soFar := a.withDefaults(values.String()); {
+		case slices.ContainsFunc(slot.After, func(earlier string) bool { return exactjson.Member(soFar, earlier) == "" }):
+			now = reading{} // it is read once those have values
+		case isNew || given != "" && slices.ContainsFunc(slot.After, func(earlier string) bool { return changed[earlier] }):
+			if now, err = read(a.seeing(soFar, given, a.turn(), int32(i+1)), slot, given, open); err == nil && now.value != "" {
+				now, err = validate(a.seeing(soFar, now.value), slot, now)
+			}
 		case name == a.pending.GetSlot() && slot.GetOptional():
-			now = reading{}
+			now, given = reading{}, ""
 		case name == a.pending.GetSlot():
 			now.problem = "That does not answer the question."
 		}
-		// A correction may put a later value out of bounds.
-		if changed = changed || now.value != had.value; err == nil && now.value != "" && changed {
-			now, err = validate(a.seeing(values.String(), now.value), slot, now)
-		}
-		if err != nil {
+		if changed[name] = now.value != had.value; err != nil {
 			return err
 		}
 		if now.value != "" {
@@ -144,10 +152,26 @@ func (a *askStep) hear() error {
 		} else if now.candidates != nil {
 			candidates.Add(name, exactjson.Array(now.candidates))
 		}
+		if given != "" {
+			kept.Add(name, given)
+		}
 		if now.problem != "" {
 			problems[name] = now.problem
 		}
 	}
-	a.record(0, &runsv1.Event{Kind: &runsv1.Event_SlotsFilled{SlotsFilled: &runsv1.SlotsFilled{Values: values.String(), Candidates: candidates.String(), Problems: problems}}})
+	a.record(0, &runsv1.Event{Kind: &runsv1.Event_SlotsFilled{SlotsFilled: &runsv1.SlotsFilled{
+		Values: values.String(), Candidates: candidates.String(), Given: kept.String(), Problems: problems,
+	}}})
 	return nil
+}
+
+// withDefaults adds null for each optional slot that has no value.
+func (a *askStep) withDefaults(values string) string {
+	var defaults exactjson.Object
+	for _, slot := range a.Ask.Slots {
+		if slot.GetOptional() {
+			defaults.Add(slot.GetName(), "null")
+		}
+	}
+	return exactjson.Overlay(cmp.Or(values, "{}"), defaults.String())
 }

@@ -50,7 +50,7 @@ func (cs *calls) requestApproval(c *call) {
 			return
 		}
 	}
-	pending.ExpireTime = timestamppb.New(time.Now().Add(life))
+	pending.CreateTime, pending.ExpireTime = timestamppb.Now(), timestamppb.New(time.Now().Add(life))
 	cs.record(cs.round, &runsv1.Event{Kind: &runsv1.Event_DecisionRequested{DecisionRequested: &runsv1.DecisionRequested{
 		Pending: pending, Index: c.index, Arguments: cs.authored(c),
 	}}})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
@@ -47,11 +48,26 @@ func (r *request) open(pending *runsv1.Pending, key problem.Path, parse func(str
 		return fail(runstate.InputError, "%s: %v", key, err)
 	}
 	pending.Id, pending.ExpireTime = fmt.Sprintf("%s-%s-%d", apijson.ShortName(pending.GetKind()), r.position(), r.asked+1), timestamppb.New(at)
+	pending.CreateTime = timestamppb.Now()
 	if pending.Step, pending.Iterations = r.Name, r.iterations; pending.GetMessage() == "" {
 		pending.Message = "waiting until " + at.UTC().Format(time.RFC3339)
 	}
 	r.record(0, &runsv1.Event{Kind: &runsv1.Event_DecisionRequested{DecisionRequested: &runsv1.DecisionRequested{Pending: pending}}})
 	return nil
+}
+
+// show starts the time to decide, for what has been held back while other steps went on.
+func (r *run) show(all waiting) (shown waiting) {
+	for _, pending := range all {
+		if earlier := r.shown[pending.GetId()]; earlier != nil {
+			pending = earlier
+		} else if created := pending.GetCreateTime(); created != nil && pending.GetKind() != runsv1.Pending_KIND_TIMER {
+			pending = proto.CloneOf(pending)
+			pending.CreateTime, pending.ExpireTime = timestamppb.Now(), timestamppb.New(pending.GetExpireTime().AsTime().Add(time.Since(created.AsTime())))
+		}
+		shown = append(shown, pending)
+	}
+	return shown
 }
 
 // refusalIn returns nil unless a decision is a no, or came too late.

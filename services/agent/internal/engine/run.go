@@ -45,6 +45,7 @@ type run struct {
 	started                *runsv1.RunStarted
 	input                  *exactjson.Node
 	ended                  map[place]*ending
+	shown                  map[string]*runsv1.Pending // what it last waited for
 	lastGood               *runsv1.Event
 	thread                 []utterance
 	outputBytes, children  int
@@ -88,7 +89,7 @@ func (r *run) drive() error {
 		return r.fail(failed.Failure)
 	}
 	if pending, ok := errors.AsType[waiting](err); ok {
-		r.record(&runsv1.Event{Step: pending[0].GetStep(), Kind: &runsv1.Event_RunWaiting{RunWaiting: &runsv1.RunWaiting{Pending: pending}}})
+		r.record(&runsv1.Event{Step: pending[0].GetStep(), Kind: &runsv1.Event_RunWaiting{RunWaiting: &runsv1.RunWaiting{Pending: r.show(pending)}}})
 		return nil
 	}
 	if err == nil || errors.As(err, new(returning)) {
@@ -112,6 +113,11 @@ func (r *run) fold(event *runsv1.Event) {
 	switch kind := event.GetKind().(type) {
 	case *runsv1.Event_RunStarted:
 		r.started, r.input = kind.RunStarted, &exactjson.Node{JSON: kind.RunStarted.GetInput()}
+	case *runsv1.Event_RunWaiting:
+		r.shown = map[string]*runsv1.Pending{}
+		for _, pending := range kind.RunWaiting.GetPending() {
+			r.shown[pending.GetId()] = pending
+		}
 	case *runsv1.Event_ToolReturned:
 		if event.GetRound() > 0 && kind.ToolReturned.GetChildRun() != "" && len(kind.ToolReturned.GetPending()) == 0 {
 			r.children++

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
@@ -58,7 +59,7 @@ func (sc *scope) dataFor(reads *plan.Reads) (d data) {
 	r := sc.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if d.input, d.steps = exactjson.Project(r.input, reads.Input), r.started.GetSteps(); d.steps != "" && !r.plan.Delegated {
+	if d.input, d.steps = sc.project(r.input, reads.Input, reads.Sparse), r.started.GetSteps(); d.steps != "" && !r.plan.Delegated {
 		return d
 	}
 	if reads.Input == nil {
@@ -79,11 +80,27 @@ func (sc *scope) dataFor(reads *plan.Reads) (d data) {
 		case reads.AllSteps:
 			steps.Add(name, value.JSON)
 		default:
-			steps.Add(name, exactjson.Project(value, reads.Steps[name]))
+			steps.Add(name, sc.project(value, reads.Steps[name], reads.Sparse))
 		}
 	}
 	d.steps = cmp.Or(d.steps, steps.String())
 	return d
+}
+
+func (sc *scope) project(value *exactjson.Node, reads []*commonv1.Read, sparse bool) string {
+	paths := make([][]string, len(reads))
+	for i, read := range reads {
+		paths[i] = read.GetKeys()
+		if by := read.GetPickedBy(); by != nil {
+			if key := sc.lookup(by[0]).At(by[1:]...); key != nil {
+				paths[i] = append(slices.Clip(paths[i]), exactjson.Text(key.JSON))
+			}
+		}
+	}
+	if sparse {
+		return exactjson.ProjectSparse(value, paths)
+	}
+	return exactjson.Project(value, paths)
 }
 
 // gather returns the outputs that some steps have in this very scope, by name.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +47,13 @@ func literally(slot *plan.Slot, choices []string, reply string) (value string, p
 	}
 	if slot.GetType() == agentv1.Slot_TYPE_BOOLEAN {
 		words = cmp.Or(plainWords[strings.ToLower(words)], words)
+	}
+	if slot.GetType() == agentv1.Slot_TYPE_LIST && !exactjson.IsArray(words) {
+		items := strings.Split(words, ",")
+		for i, item := range items {
+			items[i] = exactjson.Quote(strings.TrimSpace(item))
+		}
+		return exactjson.Array(items), false
 	}
 	if typed, err := exactjson.Clean(words); err == nil && plan.JSONType(slot.Slot) != "string" && misfit(slot, typed) == "" {
 		return typed, true
@@ -110,12 +118,20 @@ func findCandidates(sc *scope, slot *plan.Slot) ([]string, error) {
 	return exactjson.Items(found), nil
 }
 
+var betweenWords = regexp.MustCompile(`[^\pL\pN.]+`)
+
+// holdsWords counts only whole words, since "paid" is not in "unpaid", nor 2 in 25.
+func holdsWords(label, words string) bool {
+	spaced := func(text string) string { return betweenWords.ReplaceAllString(" "+strings.ToLower(text)+" ", " ") }
+	return strings.Contains(spaced(label), spaced(words))
+}
+
 // matching returns the candidate that words name, or else those whose names hold them.
 func matching(slot *plan.Slot, candidates []string, words string) (matches []string, exactly bool) {
 	for i, label := range labelsOf(slot, candidates) {
 		if strings.EqualFold(label, words) {
 			return candidates[i : i+1], true
-		} else if strings.Contains(strings.ToLower(label), strings.ToLower(words)) {
+		} else if holdsWords(label, words) {
 			matches = append(matches, candidates[i])
 		}
 	}
@@ -136,7 +152,10 @@ func read(sc *scope, slot *plan.Slot, given string, open []string) (reading, err
 	case matches != nil:
 	case slot.Finder == nil:
 		matches, err = optionsOf(sc, slot)
-		matches, _ = matching(slot, matches, words)
+		var exactly bool
+		if matches, exactly = matching(slot, matches, words); !exactly && len(matches) == 1 {
+			return reading{candidates: matches}, nil // a part of a name is only a guess
+		}
 	default:
 		matches, err = findCandidates(sc, slot)
 		if named, exactly := matching(slot, matches, words); exactly {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -55,7 +57,7 @@ func (p *Plan) Advice(d *Definitions) problem.List {
 func (a *adviser) walk(steps []*Step, ignored []string) {
 	for _, step := range steps {
 		ignored := slices.Concat(ignored, step.Source.GetIgnore())
-		a.guarded = a.guarded || step.Source.GetApproval() != nil
+		a.guarded = a.guarded || a.guards(step)
 		for _, rule := range rules {
 			if advice := rule.advise(a, step); advice != "" && !slices.Contains(ignored, rule.name) {
 				a.advice.Add(step.at, "%s (ignore: [%s])", advice, rule.name)
@@ -74,13 +76,21 @@ func (a *adviser) walk(steps []*Step, ignored []string) {
 	}
 }
 
+// guards reports an approval whose no stops the run, or is looked at.
+func (a *adviser) guards(step *Step) bool {
+	if approval := step.Source.GetApproval(); approval.GetOnReject() != agentv1.ApprovalStep_ON_REJECT_CONTINUE {
+		return approval != nil
+	}
+	return slices.ContainsFunc(a.plan.Reads().Steps[step.Name], func(read *commonv1.Read) bool { return slices.Contains(read.GetKeys(), "approved") })
+}
+
 func (s *Step) isAction() bool { return s.Source.GetTool() != nil || s.Source.GetFlow() != nil }
 
 func (a *adviser) actionChain(step *Step) string {
 	if !step.isAction() || a.previous == nil || !a.previous.isAction() || !slices.ContainsFunc(a.plan.All, func(s *Step) bool { return s.Ask != nil }) {
 		return ""
 	}
-	return fmt.Sprintf("this action follows %q with no question between them; put both in a flow of their own, so that the conversation confirms one action", a.previous.Name)
+	return fmt.Sprintf("this action follows %q with no question between them; put both in a flow of their own, and call that in one step with approval: true", a.previous.Name)
 }
 
 func (*adviser) deepMapper(step *Step) string {

@@ -3,10 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/flowtree"
@@ -34,6 +36,8 @@ type Slot struct {
 	Asks, Check, Complaint, Choices *Template
 	Finder                          *Step
 	Filter                          *jsonfilter.Filter
+	// After names the earlier slots that its value depends on.
+	After []string
 }
 
 // Picks reports whether the value is one of some candidates.
@@ -90,10 +94,7 @@ func (c *compiler) ask(step *Step, source *agentv1.AskStep) {
 	outside := c.sight
 	defer func() { c.sight = outside }()
 	step.Ask, step.Parts["expiresIn"] = &Ask{}, c.timely(step.at.Key("expiresIn"), cmp.Or(source.GetExpiresIn(), DefaultExpiry), After)
-	c.bind(step.at, SlotsSoFar, slotsSchema(source))
-	withoutValue := c.sight
 	c.bind(step.at, SlotValue, "")
-	withValue := c.sight
 	if c.pinned.GetSteps()[c.built].GetProvider() == "" {
 		c.built++
 	} else {
@@ -107,7 +108,10 @@ func (c *compiler) ask(step *Step, source *agentv1.AskStep) {
 		if kind := JSONType(given); slot.Picks() && (kind == "array" || kind == "object") {
 			c.problems.Add(at.Key("type"), "this is the type of what the person says to pick one candidate; leave it out")
 		}
-		if c.sight = withValue; given.GetResolver() != nil {
+		c.sight = outside
+		c.bind(step.at, SlotsSoFar, slotsSchema(source.GetSlots()[:i]))
+		withoutValue := c.sight
+		if c.bind(step.at, SlotValue, ""); given.GetResolver() != nil {
 			slot.Finder, slot.Filter = c.step(at.Key("resolver"), finderOf(step.Source, given)), c.filter(at.Key("resolver"), given.GetResolver().GetOutputFilter())
 		}
 		if c.at = step.at; given.GetValidate() != "" {
@@ -127,22 +131,40 @@ func (c *compiler) ask(step *Step, source *agentv1.AskStep) {
 	}
 }
 
-func slotsSchema(source *agentv1.AskStep) string {
+// order finds what each slot depends on, once its templates have been checked.
+func (a *Ask) order() {
+	for i, slot := range a.Slots {
+		templates := []*Template{slot.Check, slot.Complaint, slot.Choices}
+		if slot.Finder != nil {
+			templates = append(templates, slot.Finder.Calls[0].Arguments)
+		}
+		for _, earlier := range a.Slots[:i] {
+			names := func(read *commonv1.Read) bool {
+				return len(read.GetKeys()) == 0 || read.GetKeys()[0] == earlier.GetName()
+			}
+			if slices.ContainsFunc(templates, func(t *Template) bool { return t != nil && slices.ContainsFunc(t.Reads.Steps[SlotsSoFar], names) }) {
+				slot.After = append(slot.After, earlier.GetName())
+			}
+		}
+	}
+}
+
+func slotsSchema(slots []*agentv1.Slot) string {
 	var properties exactjson.Object
-	for _, slot := range source.GetSlots() {
+	for _, slot := range slots {
 		properties.Add(slot.GetName(), "{}")
 	}
 	return schema.Closed(&properties, nil)
 }
 
-// anyStep reports whether a step of a plan, or of its children, passes a test.
+// anyStep reports whether a step of a plan, or of its children or handlers, passes a test.
 func anyStep(pinned *agentv1.Plan, test func(*agentv1.Step) bool) bool {
 	for _, step := range flowtree.Top(pinned.GetFlow()).All() {
 		if test(step) {
 			return true
 		}
 	}
-	for _, child := range pinned.GetChildren() {
+	for _, child := range slices.AppendSeq(slices.Collect(maps.Values(pinned.GetChildren())), maps.Values(pinned.GetHandlers())) {
 		if anyStep(child, test) {
 			return true
 		}

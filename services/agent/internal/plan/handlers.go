@@ -3,9 +3,11 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 )
@@ -15,6 +17,8 @@ type handled interface {
 	GetOnError() *agentv1.Handler
 	GetOnLowConfidence() *agentv1.Handler
 }
+
+var handlerInput = []string{"run", "flow", "step", "error", "output", "lastStep", "lastOutput", "input"}
 
 // pinHandlers pins none inside a handler, which is why handlers cannot loop.
 func (c *compiler) pinHandlers(at problem.Path, of handled, d *Definitions) {
@@ -26,6 +30,11 @@ func (c *compiler) pinHandlers(at problem.Path, of handled, d *Definitions) {
 		if err != nil {
 			c.problems.Add(at.Key(key).Key("flow"), "%v", err)
 			continue
+		}
+		for _, name := range exactjson.Items(exactjson.Member(flow.GetInputSchema(), "required")) {
+			if !slices.Contains(handlerInput, exactjson.Text(name)) {
+				c.problems.Add(at.Key(key), "that flow requires %s, and a handler is given only %s", name, strings.Join(handlerInput, ", "))
+			}
 		}
 		inner := &compiler{handling: true, tree: c.tree, ancestors: []string{flow.GetName()}}
 		c.pinned.Handlers[handler.GetFlow()] = inner.pin(flow, d)

@@ -77,7 +77,7 @@ func isReference(value string) bool {
 func ResultSchema(step *agentv1.Step) string {
 	switch {
 	case step.GetAsk() != nil:
-		return slotsSchema(step.GetAsk())
+		return slotsSchema(step.GetAsk().GetSlots())
 	case step.GetApproval() != nil:
 		return schema.OfParams([]string{"approved", "by", "comment", "value"})
 	case step.GetFor() != nil:

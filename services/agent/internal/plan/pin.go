@@ -112,7 +112,7 @@ func writtenCalls(at problem.Path, step *agentv1.Step) iter.Seq2[callPath, *agen
 		case *agentv1.Step_Tool:
 			yield(callPath{at, at.Key("args")}, kind.Tool)
 		case *agentv1.Step_Flow:
-			yield(callPath{at, at.Key("input")}, &agentv1.ToolStep{Name: flowCall + kind.Flow.GetName(), Args: kind.Flow.GetInput()})
+			yield(callPath{at, at.Key("input")}, &agentv1.ToolStep{Name: flowCall + kind.Flow.GetName(), Args: kind.Flow.GetInput(), Approval: kind.Flow.GetApproval()})
 		case *agentv1.Step_Notify:
 			message, _ := apijson.MarshalSparse(&agentv1.NotifyStep{Message: kind.Notify.GetMessage(), Recipient: kind.Notify.GetRecipient(), Data: kind.Notify.GetData()})
 			yield(callPath{at, at}, &agentv1.ToolStep{Name: toolname.Notify, Args: message})

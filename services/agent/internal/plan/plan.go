@@ -191,6 +191,12 @@ func (c *compiler) build(pinned *agentv1.Plan) (*Plan, error) {
 	}
 	for i, template := range c.templates {
 		template.Needs, template.Reads, template.check = checked.GetNeeds()[i], newReads(checked.GetNeeds()[i].GetReads()), nil
+		template.Reads.Sparse = true
+	}
+	for _, step := range p.All {
+		if step.Ask != nil {
+			step.Ask.order()
+		}
 	}
 	if p.Pinned, err = Encode(pinned); err != nil {
 		return nil, err

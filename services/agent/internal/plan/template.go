@@ -26,13 +26,15 @@ type Template struct {
 	isPrompt bool
 }
 
-// Reads is the parts of a run's data that something needs, as paths of keys.
+// Reads is the parts of a run's data that something needs.
 type Reads struct {
-	Input [][]string
-	// Names lists the steps and variables that Steps has paths for.
+	Input []*commonv1.Read
+	// Names lists the steps and variables that Steps has reads of.
 	Names    []string
-	Steps    map[string][][]string
+	Steps    map[string][]*commonv1.Read
 	AllSteps bool
+	// Sparse says that they are a template's, for which lists may be pruned too.
+	Sparse bool
 }
 
 func newReads(given []*commonv1.Read) *Reads {
@@ -40,17 +42,17 @@ func newReads(given []*commonv1.Read) *Reads {
 	for _, read := range given {
 		switch keys := read.GetKeys(); {
 		case keys[0] == "input":
-			reads.Input = append(reads.Input, keys[1:])
+			reads.Input = append(reads.Input, &commonv1.Read{Keys: keys[1:], PickedBy: read.GetPickedBy()})
 		case len(keys) == 1:
 			reads.AllSteps = true
 		default:
 			if reads.Steps == nil {
-				reads.Steps = map[string][][]string{}
+				reads.Steps = map[string][]*commonv1.Read{}
 			}
 			if reads.Steps[keys[1]] == nil {
 				reads.Names = append(reads.Names, keys[1])
 			}
-			reads.Steps[keys[1]] = append(reads.Steps[keys[1]], keys[2:])
+			reads.Steps[keys[1]] = append(reads.Steps[keys[1]], &commonv1.Read{Keys: keys[2:], PickedBy: read.GetPickedBy()})
 		}
 	}
 	return reads

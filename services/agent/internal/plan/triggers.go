@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
@@ -34,11 +35,17 @@ func (c *compiler) checkTriggers(d *Definitions) {
 	}
 }
 
+// TickInput is the input of a scheduled run.
+func TickInput(given *agentv1.Schedule, tick time.Time) string {
+	return exactjson.Overlay(cmp.Or(given.GetInput(), "{}"), new(exactjson.Object).AddText("scheduledTime", tick.Format(time.RFC3339)).String())
+}
+
 func (c *compiler) triggers(p *Plan) {
 	for i, given := range p.source.GetTriggers().GetSchedules() {
 		at := problem.Path("triggers.schedules").Index(i)
 		_, problems := schedule.Parse(given)
-		if c.problems.AddAll(at, problems); p.InputSchema != nil {
+		// A schema may require the tick, or leave no room for it.
+		if c.problems.AddAll(at, problems); p.InputSchema != nil && p.InputSchema.Validate(TickInput(given, time.Now())) != nil {
 			c.problems.AddAll(at.Key("input"), p.InputSchema.Validate(cmp.Or(given.GetInput(), "{}")))
 		}
 	}

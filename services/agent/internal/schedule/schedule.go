@@ -25,17 +25,24 @@ func Parse(given *agentv1.Schedule) (_ Schedule, problems problem.List) {
 	if err != nil || zone == time.Local {
 		problems.Add("timeZone", "%q is not the name of a time zone, such as Europe/Helsinki", given.GetTimeZone())
 	}
-	parsed, err := cron.ParseStandard("TZ=UTC " + strings.TrimSpace(given.GetCron()))
+	parsed, err := cron.ParseStandard("TZ=UTC " + withSunday(given.GetCron()))
 	spec, _ := parsed.(*cron.SpecSchedule)
 	switch {
-	case err != nil:
-		problems.Add("cron", "%v", err)
-	case spec == nil:
-		problems.Add("cron", "write five fields, such as */15 * * * *")
+	case err != nil || spec == nil:
+		problems.Add("cron", "%.60q is not a minute, an hour, a day, a month and a weekday, such as 0 8 * * MON-FRI", given.GetCron())
 	case spec.Next(time.Now()).IsZero():
 		problems.Add("cron", "that day never comes")
 	}
 	return Schedule{spec, zone}, problems
+}
+
+// withSunday rewrites the weekday 7, which crontab takes and the library does not.
+func withSunday(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) == 5 {
+		fields[4] = strings.TrimSuffix(strings.NewReplacer("-7,", "-6,0,", "7,", "0,").Replace(fields[4]+","), ",")
+	}
+	return strings.Join(fields, " ")
 }
 
 // Next returns the first tick after a time.

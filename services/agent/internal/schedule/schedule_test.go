@@ -20,6 +20,7 @@ func TestTicksAroundChangesOfTheClock(t *testing.T) {
 		{"30 3 * * *", "Europe/Helsinki", "2027-03-27T12:00:00Z", []string{"03-28 01:30", "03-29 00:30"}},
 		{"30 1 * * *", "America/New_York", "2027-11-06T12:00:00Z", []string{"11-07 05:30", "11-08 06:30"}},
 		{"@hourly", "America/New_York", "2027-11-07T04:30:00Z", []string{"11-07 05:00", "11-07 06:00", "11-07 07:00"}},
+		{"0 8 * * 6-7", "", "2027-01-01T08:00:00Z", []string{"01-02 08:00", "01-03 08:00", "01-09 08:00"}},
 		{"0 8 * * MON-FRI", "", "2027-01-01T08:00:00Z", []string{"01-04 08:00"}},
 	} {
 		s, problems := schedule.Parse(&agentv1.Schedule{Cron: c.cron, TimeZone: c.zone})

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"time"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
@@ -22,8 +23,8 @@ func (all *watchers) want(runs []string, anew bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, id := range runs {
-		if all.relays[id] == nil || anew {
-			all.relays[id] = &relay{}
+		if all.relays[id] = cmp.Or(all.relays[id], &relay{}); anew {
+			all.relays[id].sent = 0
 		}
 		all.relays[id].until = time.Now().Add(relayFor)
 		all.relay(id)

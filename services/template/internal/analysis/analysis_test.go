@@ -127,6 +127,7 @@ func FuzzNeedsAreEnough(f *testing.F) {
 	f.Add(`{{#each input.lines as l}}{{sku}}{{Order}}{{P&L.rows}}{{/each}} {{inputs.text ?? steps["Read bill"]}}`)
 	f.Add(`{{input.meta.k.length}} {{input.meta.gone ?? P&L.gone ?? 1}} {{$MAP(input.lines, Order => Order.sku ?? Read bill.content)}}`)
 	f.Add(`{{#if input.meta}}{{input[input.meta.k]}}{{/if}} {{#each steps}}{{@key}}{{/each}}`)
+	f.Add(`{{input.lines.length}} {{input.lines[-1].Order}} {{input.lines.0.sku}} {{input.lines.sku ?? input.lines.7 ?? P&L.rows.length}}`)
 	data := [3]string{`{"text":"t","lines":[{"sku":"A"},{"Order":2}],"meta":{"k":"text"}}`, `{"Read bill":{"content":"c"},"P&L":{"rows":[1]}}`, `{"Order":{"id":1}}`}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ToValidUTF8(text, "")
@@ -149,7 +150,7 @@ func FuzzNeedsAreEnough(f *testing.F) {
 		for _, read := range needs.GetReads() {
 			paths = append(paths, read.GetKeys())
 		}
-		projection := exactjson.Project(&exactjson.Node{JSON: `{"input":` + data[0] + `,"steps":` + data[1] + `}`}, paths)
+		projection := exactjson.ProjectSparse(&exactjson.Node{JSON: `{"input":` + data[0] + `,"steps":` + data[1] + `}`}, paths)
 		want, wantErr := language.NewRenderer(data[0], data[1], data[2]).Text(text)
 		for _, sent := range [][3]string{sent, {exactjson.Member(projection, "input"), exactjson.Member(projection, "steps"), sent[2]}} {
 			got, err := language.NewRenderer(sent[0], sent[1], sent[2]).Text(text)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/template/internal/expression"
@@ -53,6 +54,7 @@ type walker struct {
 
 	needs         *templatev1.Needs
 	reads         [][]string
+	picks         []*commonv1.Read
 	readsAllSteps bool
 
 	report reporter
@@ -121,6 +123,7 @@ func (w *walker) path(n, whole *expression.Node) shape {
 				w.stepInput(name)
 			}
 		}
+		defer w.narrow(n, len(w.reads))
 		return w.value(n.Args[0]).item()
 	}
 	isDefault, defaulted, showing := n.Kind == expression.Operator && n.Text == "??", w.defaulted, w.showing

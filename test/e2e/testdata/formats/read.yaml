@@ -1,0 +1,3 @@
+name: read
+steps: [{name: Read, agent: {prompt: What is the total?, outputSchema: {type: object}}}]
+output: "{{Read.structured}}"
