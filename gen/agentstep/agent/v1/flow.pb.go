@@ -2032,7 +2032,12 @@ type ForStep struct {
 	// How many items may be under way at once. Default 1.
 	Concurrency *int32 `protobuf:"varint,4,opt,name=concurrency,proto3,oneof" json:"concurrency,omitempty"`
 	// The steps.
-	Steps         []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
+	// An expression or a mapper. With it, the loop carries a value, which starts as this and becomes
+	// the output of each item's last step. The loop's output is then the last such value.
+	Initial string `protobuf:"bytes,80,opt,name=initial,proto3" json:"initial,omitempty"`
+	// The name of that value. Default `accumulator`.
+	Accumulator   string `protobuf:"bytes,81,opt,name=accumulator,proto3" json:"accumulator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2100,6 +2105,20 @@ func (x *ForStep) GetSteps() []*Step {
 		return x.Steps
 	}
 	return nil
+}
+
+func (x *ForStep) GetInitial() string {
+	if x != nil {
+		return x.Initial
+	}
+	return ""
+}
+
+func (x *ForStep) GetAccumulator() string {
+	if x != nil {
+		return x.Accumulator
+	}
+	return ""
 }
 
 // Runs its branches at once. Its output has their steps' outputs by name.
@@ -2683,14 +2702,16 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\adefault\x18\x02 \x03(\v2\x18.agentstep.agent.v1.StepR\adefault\"R\n" +
 	"\x04Case\x12\x1a\n" +
 	"\x04when\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04when\x12.\n" +
-	"\x05steps\x18\x02 \x03(\v2\x18.agentstep.agent.v1.StepR\x05steps\"\xcb\x01\n" +
+	"\x05steps\x18\x02 \x03(\v2\x18.agentstep.agent.v1.StepR\x05steps\"\x8d\x02\n" +
 	"\aForStep\x12\x12\n" +
 	"\x04each\x18\x01 \x01(\tR\x04each\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\tR\x05index\x12\x1a\n" +
 	"\x02in\x18\x03 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x02in\x120\n" +
 	"\vconcurrency\x18\x04 \x01(\x05B\t\xbaH\x06\x1a\x04\x18d(\x01H\x00R\vconcurrency\x88\x01\x01\x128\n" +
-	"\x05steps\x18\x05 \x03(\v2\x18.agentstep.agent.v1.StepB\b\xbaH\x05\x92\x01\x02\b\x01R\x05stepsB\x0e\n" +
+	"\x05steps\x18\x05 \x03(\v2\x18.agentstep.agent.v1.StepB\b\xbaH\x05\x92\x01\x02\b\x01R\x05steps\x12\x1e\n" +
+	"\ainitial\x18P \x01(\tB\x04\x80\x80\x19\x01R\ainitial\x12 \n" +
+	"\vaccumulator\x18Q \x01(\tR\vaccumulatorB\x0e\n" +
 	"\f_concurrency\"R\n" +
 	"\fParallelStep\x12B\n" +
 	"\bbranches\x18\x01 \x03(\v2\x1a.agentstep.agent.v1.BranchB\n" +

@@ -738,7 +738,7 @@ type StepStarted struct {
 	Inherited map[string]string `protobuf:"bytes,5,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Servers that a wildcard would have covered, but that could not be asked.
 	Warnings []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	// What a `for` goes through, or the position of the case that a `switch` took.
+	// What a `for` goes through, after any `initial` value, or the position of the case that a `switch` took.
 	Subject       string `protobuf:"bytes,7,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

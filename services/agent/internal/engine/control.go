@@ -33,6 +33,12 @@ func (s *step) subject() (string, error) {
 		return "", fail(runstate.ExpressionError, "in: expected a list, found %s", problem.Shorten(items, 60))
 	case len(exactjson.Items(items)) > limits.Items:
 		return "", fail(runstate.LimitExceeded, "in: the list has more than the limit of %d items", limits.Items)
+	case s.Accumulator() != "":
+		initial, err := s.part("initial")
+		if err != nil {
+			return "", err
+		}
+		return withinLimits(exactjson.Array(append([]string{initial}, exactjson.Items(items)...)))
 	}
 	return items, nil
 }
@@ -47,6 +53,9 @@ func (s *step) takeCase() (string, error) {
 
 func (s *step) loop() (string, error) {
 	items := exactjson.Items(s.started.GetSubject())
+	if s.Accumulator() != "" {
+		return s.accumulate(items[0], items[1:])
+	}
 	each, index := s.Names()
 	strandAt := func(i int) strand {
 		return strand{s.with([]string{each, items[i], index, strconv.Itoa(i)}, int32(i)), s.Bodies[0]} //nolint:gosec // at most limits.Items
@@ -59,6 +68,14 @@ func (s *step) loop() (string, error) {
 		results[i] = strandAt(i).gather(s.Gathers)
 	}
 	return withinLimits(exactjson.Array(results))
+}
+
+func (s *step) accumulate(value string, items []string) (_ string, err error) {
+	each, index := s.Names()
+	for i := 0; i < len(items) && err == nil; i++ {
+		value, err = s.with([]string{each, items[i], index, strconv.Itoa(i), s.Accumulator(), value}, int32(i)).runSteps(s.Bodies[0])
+	}
+	return value, err
 }
 
 func (s *step) branches() (string, error) {

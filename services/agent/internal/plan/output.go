@@ -80,7 +80,7 @@ func ResultSchema(step *agentv1.Step) string {
 		return slotsSchema(step.GetAsk().GetSlots())
 	case step.GetApproval() != nil:
 		return schema.OfParams([]string{"approved", "by", "comment", "value"})
-	case step.GetFor() != nil:
+	case step.GetFor() != nil && step.GetFor().GetInitial() == "":
 		var properties exactjson.Object
 		for _, inner := range (flowtree.Body{Steps: step.GetFor().GetSteps()}).All() {
 			properties.Add(inner.GetName(), "{}")

@@ -120,6 +120,9 @@ func (c *compiler) settings(step *Step) {
 		}
 	case *agentv1.Step_For:
 		step.Parts["in"] = c.mapper(step.at.Key("in"), kind.For.GetIn())
+		if kind.For.GetInitial() != "" {
+			step.Parts["initial"] = c.mapper(step.at.Key("initial"), kind.For.GetInitial())
+		}
 	case *agentv1.Step_Return:
 		c.value(step, "", kind.Return)
 	case *agentv1.Step_Raise:
@@ -157,6 +160,29 @@ func (s *Step) Names() (value, index string) {
 	return cmp.Or(s.Source.GetTry().GetAs(), "error"), ""
 }
 
+// Accumulator returns what a for step calls the value that it carries, or "" if it carries none.
+func (s *Step) Accumulator() string {
+	if loop := s.Source.GetFor(); loop.GetInitial() != "" {
+		return cmp.Or(loop.GetAccumulator(), "accumulator")
+	}
+	return ""
+}
+
+func (c *compiler) bindAccumulator(step *Step) {
+	value, index := step.Names()
+	switch name, at := step.Accumulator(), step.at.Key("accumulator"); {
+	case name == "" && step.Source.GetFor().GetAccumulator() != "":
+		c.problems.Add(at, "it needs initial, the value to start from")
+	case name == "":
+	case name == value || name == index:
+		c.problems.Add(at, "the item or its position is named %q too", name)
+	case step.Width() > 1:
+		c.problems.Add(step.at.Key("concurrency"), "with initial, each item needs the result of the one before, so they run one at a time")
+	default:
+		c.bind(at, name, "")
+	}
+}
+
 // Width is how many items or branches a step may have under way at once.
 func (s *Step) Width() int {
 	return max(1, int(s.Source.GetFor().GetConcurrency()), len(s.Source.GetParallel().GetBranches()))
@@ -177,6 +203,7 @@ func (c *compiler) bodies(step *Step, bodies []flowtree.Body) {
 		} else if index != "" {
 			c.bind(step.at.Key("index"), index, `{"type":"integer"}`)
 		}
+		c.bindAccumulator(step)
 	}
 	for i, body := range bodies {
 		if step.Source.GetTry() != nil && i > 0 {

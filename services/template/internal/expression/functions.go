@@ -32,6 +32,7 @@ var functions = map[string]function{
 
 	"$TEXT":           {"value", 1, 1, func(args []string) (string, error) { return exactjson.Quote(exactjson.Text(args[0])), nil }},
 	"$STRINGIFY_JSON": {"value", 1, 1, func(args []string) (string, error) { return exactjson.Quote(args[0]), nil }},
+	"$ESCAPE_JSON":    {"value", 1, 1, escapeJSON},
 	"$PARSE_JSON":     {"text", 1, 1, onTexts(func(texts []string) (string, error) { return exactjson.Clean(texts[0]) })},
 
 	"$DECIMAL": {"text or number", 1, 1, toDecimal},

@@ -233,7 +233,7 @@ func (p *Parser) operand() *Node {
 	switch name := p.Name(); {
 	case constants[name] != "":
 		return p.node(Literal, constants[name], start)
-	case helperCall.MatchString(name) && strings.HasSuffix(p.Text[:start], "("):
+	case helperCall.MatchString(name) && strings.HasSuffix(p.Text[:start], "(") && (strings.Contains(name, " ") || operandNext.MatchString(p.rest())):
 		p.Fail(start, "there are no helpers; compare with an operator, as in input.n == 5")
 		fallthrough
 	case p.atCall():
@@ -244,6 +244,9 @@ func (p *Parser) operand() *Node {
 }
 
 var helperCall = regexp.MustCompile(`^(eq|ne|neq|gt|gte|lt|lte|and|or|contains|lookup)( |$)`)
+
+// operandNext tells a helper from a step that has a helper's name.
+var operandNext = regexp.MustCompile(`^ +["'(]`)
 
 func (p *Parser) atCall() bool { return strings.HasPrefix(p.rest(), "(") && p.Take("(") }
 

@@ -37,3 +37,10 @@ func replace(texts []string) (string, error) {
 		return exactjson.Quote(strings.ReplaceAll(text, old, with)), nil
 	}
 }
+
+func escapeJSON(args []string) (string, error) {
+	if value := args[0]; exactjson.IsString(value) {
+		return exactjson.Quote(value[1 : len(value)-1]), nil
+	}
+	return exactjson.Quote(args[0]), nil
+}
