@@ -75,6 +75,7 @@ func execute() int {
 		replayCommand(), testCommand(),
 		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
 		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(), backupCommand(), moveCommand(),
+		importCommand(),
 	)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

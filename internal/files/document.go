@@ -46,13 +46,18 @@ func Read(path string, usual Format) (*Document, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return Parse(path, file, FormatOf(path, usual))
+}
+
+// FormatOf returns the format that a path's extension says, or else usual.
+func FormatOf(path string, usual Format) Format {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".json":
-		usual = JSON
+		return JSON
 	case ".yaml", ".yml":
-		usual = YAML
+		return YAML
 	}
-	return Parse(path, file, usual)
+	return usual
 }
 
 // Parse reads a document under a name for messages.
