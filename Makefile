@@ -41,7 +41,7 @@ fuzz:
 	done
 
 bench:
-	test/with-postgres.sh go test -timeout 30m -run '^$$' -bench . -benchtime 1s ./services/template ./services/tools/internal/script ./test/e2e
+	test/with-postgres.sh go test -timeout 30m -run '^$$' -bench . -benchtime 1s ./services/template ./services/agent/internal/confidence ./services/tools/internal/script ./test/e2e
 
 lint: $(TOOLS)
 	go vet ./...

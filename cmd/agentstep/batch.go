@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,12 +50,10 @@ func (o *batchOptions) run(ctx context.Context, flow, source string) error {
 	switch out, _ := os.Stat(o.batch.Out); {
 	case !slices.Contains([]string{".csv", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(o.batch.Out))):
 		err = errors.New("--out must name a .jsonl or a .csv file")
-	case o.batch.Concurrency < 1 || o.batch.Concurrency > 1000:
-		err = errors.New("--concurrency is 1 to 1,000")
 	case err == nil && os.SameFile(info, out):
 		err = errors.New("--out is the file of inputs")
 	}
-	if err != nil {
+	if err := cmp.Or(checkConcurrency(o.batch.Concurrency), err); err != nil {
 		return invalid(err)
 	}
 	return o.prepared(ctx, flow, func(conn connection) (err error) {
@@ -71,6 +70,13 @@ func (o *batchOptions) run(ctx context.Context, flow, source string) error {
 		}
 		return o.execute(ctx, count)
 	})
+}
+
+func checkConcurrency(runs int) error {
+	if runs < 1 || runs > 1000 {
+		return errors.New("--concurrency is 1 to 1,000")
+	}
+	return nil
 }
 
 // chooseSlot sends files where the flow reads one. Else JSON files are whole inputs, and
@@ -114,20 +120,22 @@ func (t *tally) add(result batch.Result) {
 	}
 }
 
+func (t *tally) show(bar *progress.Bar, result batch.Result) {
+	if t.add(result); result.Kept {
+		bar.Skip()
+		return
+	}
+	line := strings.TrimSpace(fmt.Sprintf("%s: %s  %s", result.Item, apijson.ShortName(result.State), result.Problem))
+	bar.Step(line, result.Problem != "", fmt.Sprintf("%d failed  $%.4f", t.failed, t.usd))
+}
+
 func (o *batchOptions) execute(ctx context.Context, count int) error {
 	var t tally
 	bar, out := progress.NewBar(os.Stderr, count), o.batch.Out
 	stop := context.AfterFunc(ctx, func() {
 		fmt.Fprintln(os.Stderr, "\nstopping once the runs under way have ended; interrupt again to stop now")
 	})
-	gone, err := o.batch.Run(ctx, func(result batch.Result) {
-		if t.add(result); result.Kept {
-			bar.Skip()
-			return
-		}
-		line := strings.TrimSpace(fmt.Sprintf("%s: %s  %s", result.Item, apijson.ShortName(result.State), result.Problem))
-		bar.Step(line, result.Problem != "", fmt.Sprintf("%d failed  $%.4f", t.failed, t.usd))
-	})
+	gone, err := o.batch.Run(ctx, func(result batch.Result) { t.show(bar, result) })
 	stop()
 	if bar.Close(); err != nil {
 		return o.places.Explain(err)

@@ -18,6 +18,7 @@ import (
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/plaintext"
 	"github.com/agentstep/agentstep/internal/progress"
+	"github.com/agentstep/agentstep/internal/runstate"
 )
 
 // person is someone who answers what a run waits for.
@@ -88,7 +89,7 @@ func (p *person) decide(ctx context.Context, pending *runsv1.Pending) *agentv1.R
 func (p *person) attend(ctx context.Context, conn connection, run *runsv1.Run, follow func() (*runsv1.Run, error)) (*runsv1.Run, error) {
 	for {
 		i := slices.IndexFunc(run.GetPending(), func(pending *runsv1.Pending) bool {
-			return pending.GetKind() == runsv1.Pending_KIND_QUESTION || pending.GetKind() == runsv1.Pending_KIND_APPROVAL
+			return pending.GetKind() == runsv1.Pending_KIND_QUESTION || runstate.IsApproval(pending)
 		})
 		if i < 0 {
 			return run, nil

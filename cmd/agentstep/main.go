@@ -72,7 +72,7 @@ func execute() int {
 	}
 	root.AddCommand(
 		runCommand(), chatCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
-		replayCommand(), testCommand(),
+		replayCommand(), testCommand(), evalCommand(), labelCommand(), calibrateCommand(),
 		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
 		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(), backupCommand(), moveCommand(),
 		importCommand(),

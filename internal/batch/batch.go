@@ -45,6 +45,10 @@ type Batch struct {
 	Slot        Slot
 	Concurrency int
 	RetryFailed bool
+	// Final has the reasons for which RetryFailed leaves an item as it is.
+	Final []string
+	// Items, if there are any, are run in place of the source's.
+	Items []Item
 
 	items    []Item
 	flowHash string
@@ -61,11 +65,12 @@ type Batch struct {
 
 // Result is how one item went.
 type Result struct {
-	Item    string
-	State   runsv1.State
-	Problem string
-	USD     float64
-	Warned  bool
+	Item, Run, Reason string
+	Index             int
+	State             runsv1.State
+	Problem           string
+	USD               float64
+	Warned            bool
 	// Kept says that the result is from an earlier start, and Stale that the flow has changed since.
 	Kept, Stale bool
 }
@@ -137,7 +142,7 @@ func (b *Batch) Run(ctx context.Context, report func(Result)) (gone int, err err
 	var open []int
 	for i, item := range b.items {
 		earlier := b.ledger.entries[item.key]
-		if b.results[i] = earlier; item.err == nil && runstate.Ended(earlier.state()) && (earlier.state() == runsv1.State_STATE_SUCCEEDED || !b.RetryFailed) {
+		if b.results[i] = earlier; item.err == nil && runstate.Ended(earlier.state()) && (earlier.state() == runsv1.State_STATE_SUCCEEDED || !b.RetryFailed || slices.Contains(b.Final, earlier.get("error.reason"))) {
 			b.tell(i, true)
 		} else {
 			open = append(open, i)
@@ -220,6 +225,7 @@ func isAboutFlow(err error) bool {
 func (b *Batch) tell(i int, kept bool) Result {
 	result := b.results[i]
 	told := Result{
+		Index: i, Run: result.get("id"), Reason: result.get("error.reason"),
 		Item: b.items[i].Name, State: result.state(), Problem: problemOf(string(result.Row)), USD: gjson.GetBytes(result.Row, "cost.usd").Float(),
 		Warned: result.get("warnings.0") != "", Kept: kept, Stale: kept && result.Flow != b.flowHash,
 	}

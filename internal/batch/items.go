@@ -30,6 +30,12 @@ type Item struct {
 	err   error
 }
 
+// NewItem returns an item for an input.
+func NewItem(name, input string) Item { return Item{Name: name, input: input} }
+
+// Input returns an item's JSON, or why it has none.
+func (i Item) Input() (string, error) { return i.input, i.err }
+
 // Slot is where each file of a folder goes in the flow's input. With no Key, a file is the input.
 type Slot struct {
 	Key string `json:"key"`
@@ -38,10 +44,12 @@ type Slot struct {
 }
 
 func (b *Batch) readItems() (items []Item, err error) {
-	if info, statErr := os.Stat(b.Source); statErr == nil && info.IsDir() {
+	if b.Items != nil {
+		items = b.Items
+	} else if info, statErr := os.Stat(b.Source); statErr == nil && info.IsDir() {
 		items, err = b.folder()
 	} else {
-		items, err = lines(b.Source)
+		items, err = Lines(b.Source)
 	}
 	if err == nil && items == nil {
 		err = fmt.Errorf("%s has nothing to run", b.Source)
@@ -115,8 +123,8 @@ func readText(path string) ([]byte, error) {
 	return plaintext.Read(file)
 }
 
-// lines returns an item for each line of a JSON Lines file that is not blank.
-func lines(path string) (items []Item, err error) {
+// Lines returns an item for each line of a JSON Lines file that is not blank.
+func Lines(path string) (items []Item, err error) {
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		return nil, err

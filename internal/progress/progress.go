@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tidwall/gjson"
+
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
@@ -58,10 +60,20 @@ func (p *Printer) Print(event *runsv1.Event) {
 		p.line(0, "%s", strings.TrimSpace(strings.Join(append([]string{"run " + p.summary.GetId(), flow}, p.summary.GetRoles()...), "  ")))
 		p.detail("input", kind.RunStarted.GetInput())
 	case *runsv1.Event_StepStarted:
-		p.line(0, "step %s%s", event.GetStep(), pass(event.GetIterations()))
+		if signal := kind.StepStarted.GetSignal(); signal != "" {
+			p.line(1, "scoring: %s", signal)
+		} else {
+			p.line(0, "step %s%s", event.GetStep(), pass(event.GetIterations()))
+		}
+	case *runsv1.Event_RunLabelled:
+		label := kind.RunLabelled
+		p.line(0, "%s by %s: %s %s", runstate.Verdict(label), cmp.Or(label.GetBy(), "someone"), p.excerpt(label.GetExpected()), p.excerpt(label.GetComment()))
 	case *runsv1.Event_StepEnded:
 		if log := strings.TrimSpace(kind.StepEnded.GetLog()); log != "" {
 			p.line(1, "printed: %s", p.excerpt(log))
+		}
+		if scored := gjson.Get(kind.StepEnded.GetOutput(), "confidence"); scored.Get("score").Exists() && scored.Get("version").Exists() {
+			p.line(1, "confidence %s (%s, calibrated: %s)", scored.Get("score"), scored.Get("level"), scored.Get("calibrated"))
 		}
 	case *runsv1.Event_PromptResolved:
 		p.line(1, "asking %s (%s)", kind.PromptResolved.GetModel(), kind.PromptResolved.GetProvider())
@@ -163,7 +175,7 @@ func pass(iterations []int32) string {
 // Pending describes what a run waits for, with all that a person would be agreeing to.
 func Pending(pending *runsv1.Pending) string {
 	text := runstate.Question(pending)
-	if pending.GetKind() == runsv1.Pending_KIND_APPROVAL {
+	if runstate.IsApproval(pending) {
 		text = strings.TrimSuffix(text+" on "+pending.GetConnection(), " on ") + "\n" + pending.GetArguments() + pending.GetValue()
 	}
 	return strings.TrimSpace(text)

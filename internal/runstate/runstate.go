@@ -31,6 +31,8 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 		run.Wrote = run.GetWrote() || kind.ToolCalled.GetEffect() == toolsv1.Effect_EFFECT_WRITE
 	case *runsv1.Event_ModelReplied, *runsv1.Event_ModelFailed, *runsv1.Event_ToolReturned:
 		Charge(run.GetUsage(), run.GetCost(), event)
+	case *runsv1.Event_StepEnded, *runsv1.Event_RunLabelled:
+		markReview(run, event)
 	case *runsv1.Event_RunWaiting:
 		run.State, run.Pending = runsv1.State_STATE_WAITING, kind.RunWaiting.GetPending()
 	case *runsv1.Event_RunResumed:
@@ -49,6 +51,11 @@ func Charge(usage *runsv1.Usage, cost *runsv1.Cost, event *runsv1.Event) {
 	} else if returned := event.GetToolReturned(); returned != nil {
 		used, spent = returned.GetUsage(), returned.GetCost()
 	}
+	Add(usage, cost, used, spent)
+}
+
+// Add adds tokens and their cost, which may be nil, to the totals.
+func Add(usage *runsv1.Usage, cost *runsv1.Cost, used *runsv1.Usage, spent *runsv1.Cost) {
 	usage.PromptTokens += used.GetPromptTokens()
 	usage.CachedTokens += used.GetCachedTokens()
 	usage.CacheWriteTokens += used.GetCacheWriteTokens()
@@ -129,7 +136,7 @@ func Warnings(run *runsv1.Run) (warnings []string) {
 	return warnings
 }
 
-// Ended reports whether a run in this state will never have another event.
+// Ended reports whether a run in this state will never have another event, but for labels.
 func Ended(state runsv1.State) bool {
 	return state == runsv1.State_STATE_SUCCEEDED || state == runsv1.State_STATE_FAILED || state == runsv1.State_STATE_CANCELLED
 }

@@ -64,11 +64,18 @@ func Decisions(kind runsv1.Pending_Kind) []runsv1.Decision {
 		return []runsv1.Decision{runsv1.Decision_DECISION_APPROVE, runsv1.Decision_DECISION_REJECT}
 	case runsv1.Pending_KIND_QUESTION:
 		return []runsv1.Decision{runsv1.Decision_DECISION_ANSWER, runsv1.Decision_DECISION_REJECT}
+	case runsv1.Pending_KIND_REVIEW:
+		return []runsv1.Decision{runsv1.Decision_DECISION_APPROVE, runsv1.Decision_DECISION_ANSWER, runsv1.Decision_DECISION_REJECT}
 	case runsv1.Pending_KIND_TIMER:
 		return []runsv1.Decision{runsv1.Decision_DECISION_APPROVE}
 	default:
 		return []runsv1.Decision{runsv1.Decision_DECISION_ANSWER, runsv1.Decision_DECISION_RETRY, runsv1.Decision_DECISION_FAIL}
 	}
+}
+
+// IsApproval reports whether a person is to say yes or no to a value, which they may edit.
+func IsApproval(pending *runsv1.Pending) bool {
+	return pending.GetKind() == runsv1.Pending_KIND_APPROVAL || pending.GetKind() == runsv1.Pending_KIND_REVIEW
 }
 
 // Numbered reports whether choices can be picked by their numbers, which they cannot if they are numbers.

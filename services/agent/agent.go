@@ -90,6 +90,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 	agentv1.RegisterAgentServiceServer(server, &agentServer{Service: s})
 	agentv1.RegisterDefinitionsServiceServer(server, &definitionsServer{Service: s})
 	agentv1.RegisterReplayServiceServer(server, &replayServer{Service: s})
+	agentv1.RegisterLabelsServiceServer(server, &labelsServer{Service: s})
 }
 
 // Close refuses new runs, drains, and stops.

@@ -57,7 +57,7 @@ func (s *Service) decide(ctx context.Context, request *agentv1.ResumeRunRequest,
 
 func checkDecision(resumed *runsv1.RunResumed, pending *runsv1.Pending) error {
 	decision, value := resumed.GetDecision(), resumed.GetValue()
-	isEdit := decision == runsv1.Decision_DECISION_APPROVE && pending.GetKind() == runsv1.Pending_KIND_APPROVAL
+	isEdit := decision == runsv1.Decision_DECISION_APPROVE && runstate.IsApproval(pending)
 	switch {
 	case !slices.Contains(runstate.Decisions(pending.GetKind()), decision):
 		return problem.At("decision", "this takes %s", runstate.DecisionNames(pending.GetKind()))

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -37,11 +38,17 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 // Resolve fills in the references of a text.
 func (*Service) Resolve(_ context.Context, request *templatev1.ResolveRequest) (*templatev1.ResolveResponse, error) {
 	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs(), request.GetAbsent()...)
+	var spans []*commonv1.Span
+	if request.GetWithSpans() {
+		renderer.OnInsert = func(reference string, start, end int) {
+			spans = append(spans, &commonv1.Span{Name: problem.Shorten(reference, 80), Start: int32(start), End: int32(end)}) //nolint:gosec // within limits.Value
+		}
+	}
 	text, err := renderer.Text(request.GetTemplate())
 	if err != nil {
 		return nil, refusal("template", err)
 	}
-	return &templatev1.ResolveResponse{Text: text, Unresolved: renderer.Unresolved}, nil
+	return &templatev1.ResolveResponse{Text: text, Unresolved: renderer.Unresolved, Spans: spans}, nil
 }
 
 // ResolveValue fills in the references in a JSON value.

@@ -876,7 +876,11 @@ type AgentStep struct {
 	// Also offer read_file, write_file and list_files, over the flow's workspace.
 	AccessMemory bool `protobuf:"varint,20,opt,name=access_memory,json=accessMemory,proto3" json:"access_memory,omitempty"`
 	// Give the model the run's conversation so far, and add its answer to that.
-	Thread        bool `protobuf:"varint,21,opt,name=thread,proto3" json:"thread,omitempty"`
+	Thread bool `protobuf:"varint,21,opt,name=thread,proto3" json:"thread,omitempty"`
+	// Fail with CONFIDENCE_NOT_MET unless the answer's score reaches this level. Default LOW.
+	RequiredConfidence ConfidenceLevel `protobuf:"varint,40,opt,name=required_confidence,json=requiredConfidence,proto3,enum=agentstep.agent.v1.ConfidenceLevel" json:"required_confidence,omitempty"`
+	// How the answer is scored, and who reviews it.
+	Confidence    *ConfidenceSettings `protobuf:"bytes,41,opt,name=confidence,proto3" json:"confidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1056,6 +1060,20 @@ func (x *AgentStep) GetThread() bool {
 		return x.Thread
 	}
 	return false
+}
+
+func (x *AgentStep) GetRequiredConfidence() ConfidenceLevel {
+	if x != nil {
+		return x.RequiredConfidence
+	}
+	return ConfidenceLevel_CONFIDENCE_LEVEL_UNSPECIFIED
+}
+
+func (x *AgentStep) GetConfidence() *ConfidenceSettings {
+	if x != nil {
+		return x.Confidence
+	}
+	return nil
 }
 
 // Named data for an agent step, fetched as the step starts. Inputs cannot refer to each other.
@@ -1553,7 +1571,9 @@ type AgentOutput struct {
 	// What a careful reader should know: repairs, cut results, a forced answer.
 	Warnings []string `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The role, with the version that was used: `ap-clerk@2`.
-	Role          *string `protobuf:"bytes,13,opt,name=role,proto3,oneof" json:"role,omitempty"`
+	Role *string `protobuf:"bytes,13,opt,name=role,proto3,oneof" json:"role,omitempty"`
+	// How far the answer can be trusted.
+	Confidence    *Confidence `protobuf:"bytes,40,opt,name=confidence,proto3" json:"confidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1677,6 +1697,13 @@ func (x *AgentOutput) GetRole() string {
 		return *x.Role
 	}
 	return ""
+}
+
+func (x *AgentOutput) GetConfidence() *Confidence {
+	if x != nil {
+		return x.Confidence
+	}
+	return nil
 }
 
 // One tool call of an agent step.
@@ -2505,7 +2532,7 @@ var File_agentstep_agent_v1_flow_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a%agentstep/agent/v1/conversation.proto\x1a agentstep/agent/v1/trigger.proto\x1a\"agentstep/common/v1/approval.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a agentstep/tools/v1/scripts.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
+	"\x1dagentstep/agent/v1/flow.proto\x12\x12agentstep.agent.v1\x1a#agentstep/agent/v1/confidence.proto\x1a%agentstep/agent/v1/conversation.proto\x1a agentstep/agent/v1/trigger.proto\x1a\"agentstep/common/v1/approval.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a agentstep/tools/v1/scripts.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
 	"\x04Flow\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12'\n" +
@@ -2573,8 +2600,7 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\bon_error\x18\x1e \x01(\v2\x1b.agentstep.agent.v1.HandlerR\aonError\x12G\n" +
 	"\x11on_low_confidence\x18\x1f \x01(\v2\x1b.agentstep.agent.v1.HandlerR\x0fonLowConfidence\x12\x16\n" +
 	"\x06ignore\x18  \x03(\tR\x06ignoreB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xfc\n" +
-	"\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xa4\f\n" +
 	"\tAgentStep\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12 \n" +
 	"\bprovider\x18\x02 \x01(\tB\x04\x88\x80\x19\x01R\bprovider\x12#\n" +
@@ -2602,7 +2628,11 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\tdocuments\x18\x12 \x03(\v2\x1c.agentstep.agent.v1.DocumentB\b\xbaH\x05\x92\x01\x02\x10dR\tdocuments\x122\n" +
 	"\x06budget\x18\x13 \x01(\v2\x1a.agentstep.agent.v1.BudgetR\x06budget\x12#\n" +
 	"\raccess_memory\x18\x14 \x01(\bR\faccessMemory\x12\x16\n" +
-	"\x06thread\x18\x15 \x01(\bR\x06thread\x1a>\n" +
+	"\x06thread\x18\x15 \x01(\bR\x06thread\x12^\n" +
+	"\x13required_confidence\x18( \x01(\x0e2#.agentstep.agent.v1.ConfidenceLevelB\b\xbaH\x05\x82\x01\x02\x10\x01R\x12requiredConfidence\x12F\n" +
+	"\n" +
+	"confidence\x18) \x01(\v2&.agentstep.agent.v1.ConfidenceSettingsR\n" +
+	"confidence\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
@@ -2656,7 +2686,7 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
-	"\b_retries\"\xca\x03\n" +
+	"\b_retries\"\x8a\x04\n" +
 	"\vAgentOutput\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\tR\acontent\x12$\n" +
 	"\n" +
@@ -2676,7 +2706,10 @@ const file_agentstep_agent_v1_flow_proto_rawDesc = "" +
 	" \x01(\tR\bprovider\x12\x19\n" +
 	"\bagent_id\x18\v \x01(\tR\aagentId\x12\x1a\n" +
 	"\bwarnings\x18\f \x03(\tR\bwarnings\x12\x17\n" +
-	"\x04role\x18\r \x01(\tH\x00R\x04role\x88\x01\x01B\a\n" +
+	"\x04role\x18\r \x01(\tH\x00R\x04role\x88\x01\x01\x12>\n" +
+	"\n" +
+	"confidence\x18( \x01(\v2\x1e.agentstep.agent.v1.ConfidenceR\n" +
+	"confidenceB\a\n" +
 	"\x05_role\"X\n" +
 	"\aToolUse\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\x05R\x05round\x12\x12\n" +
@@ -2791,9 +2824,12 @@ var file_agentstep_agent_v1_flow_proto_goTypes = []any{
 	(*ApprovalStep)(nil),          // 34: agentstep.agent.v1.ApprovalStep
 	(*AskStep)(nil),               // 35: agentstep.agent.v1.AskStep
 	(*NotifyStep)(nil),            // 36: agentstep.agent.v1.NotifyStep
-	(*v11.Usage)(nil),             // 37: agentstep.runs.v1.Usage
-	(*v11.Cost)(nil),              // 38: agentstep.runs.v1.Cost
-	(v12.Language)(0),             // 39: agentstep.tools.v1.Language
+	(ConfidenceLevel)(0),          // 37: agentstep.agent.v1.ConfidenceLevel
+	(*ConfidenceSettings)(nil),    // 38: agentstep.agent.v1.ConfidenceSettings
+	(*v11.Usage)(nil),             // 39: agentstep.runs.v1.Usage
+	(*v11.Cost)(nil),              // 40: agentstep.runs.v1.Cost
+	(*Confidence)(nil),            // 41: agentstep.agent.v1.Confidence
+	(v12.Language)(0),             // 42: agentstep.tools.v1.Language
 }
 var file_agentstep_agent_v1_flow_proto_depIdxs = []int32{
 	4,  // 0: agentstep.agent.v1.Flow.steps:type_name -> agentstep.agent.v1.Step
@@ -2828,31 +2864,34 @@ var file_agentstep_agent_v1_flow_proto_depIdxs = []int32{
 	6,  // 29: agentstep.agent.v1.AgentStep.inputs:type_name -> agentstep.agent.v1.StepInput
 	7,  // 30: agentstep.agent.v1.AgentStep.documents:type_name -> agentstep.agent.v1.Document
 	8,  // 31: agentstep.agent.v1.AgentStep.budget:type_name -> agentstep.agent.v1.Budget
-	10, // 32: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
-	31, // 33: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
-	29, // 34: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
-	33, // 35: agentstep.agent.v1.ToolStep.approval:type_name -> agentstep.common.v1.Approval
-	12, // 36: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
-	37, // 37: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
-	38, // 38: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
-	39, // 39: agentstep.agent.v1.ScriptStep.language:type_name -> agentstep.tools.v1.Language
-	17, // 40: agentstep.agent.v1.SwitchStep.cases:type_name -> agentstep.agent.v1.Case
-	4,  // 41: agentstep.agent.v1.SwitchStep.default:type_name -> agentstep.agent.v1.Step
-	4,  // 42: agentstep.agent.v1.Case.steps:type_name -> agentstep.agent.v1.Step
-	4,  // 43: agentstep.agent.v1.ForStep.steps:type_name -> agentstep.agent.v1.Step
-	20, // 44: agentstep.agent.v1.ParallelStep.branches:type_name -> agentstep.agent.v1.Branch
-	4,  // 45: agentstep.agent.v1.Branch.steps:type_name -> agentstep.agent.v1.Step
-	4,  // 46: agentstep.agent.v1.TryStep.steps:type_name -> agentstep.agent.v1.Step
-	4,  // 47: agentstep.agent.v1.TryStep.catch:type_name -> agentstep.agent.v1.Step
-	30, // 48: agentstep.agent.v1.FlowStep.connections:type_name -> agentstep.agent.v1.FlowStep.ConnectionsEntry
-	33, // 49: agentstep.agent.v1.FlowStep.approval:type_name -> agentstep.common.v1.Approval
-	3,  // 50: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
-	5,  // 51: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	37, // 32: agentstep.agent.v1.AgentStep.required_confidence:type_name -> agentstep.agent.v1.ConfidenceLevel
+	38, // 33: agentstep.agent.v1.AgentStep.confidence:type_name -> agentstep.agent.v1.ConfidenceSettings
+	10, // 34: agentstep.agent.v1.StepInput.tool:type_name -> agentstep.agent.v1.ToolStep
+	31, // 35: agentstep.agent.v1.Role.create_time:type_name -> google.protobuf.Timestamp
+	29, // 36: agentstep.agent.v1.ToolStep.connections:type_name -> agentstep.agent.v1.ToolStep.ConnectionsEntry
+	33, // 37: agentstep.agent.v1.ToolStep.approval:type_name -> agentstep.common.v1.Approval
+	12, // 38: agentstep.agent.v1.AgentOutput.tools_called:type_name -> agentstep.agent.v1.ToolUse
+	39, // 39: agentstep.agent.v1.AgentOutput.usage:type_name -> agentstep.runs.v1.Usage
+	40, // 40: agentstep.agent.v1.AgentOutput.cost:type_name -> agentstep.runs.v1.Cost
+	41, // 41: agentstep.agent.v1.AgentOutput.confidence:type_name -> agentstep.agent.v1.Confidence
+	42, // 42: agentstep.agent.v1.ScriptStep.language:type_name -> agentstep.tools.v1.Language
+	17, // 43: agentstep.agent.v1.SwitchStep.cases:type_name -> agentstep.agent.v1.Case
+	4,  // 44: agentstep.agent.v1.SwitchStep.default:type_name -> agentstep.agent.v1.Step
+	4,  // 45: agentstep.agent.v1.Case.steps:type_name -> agentstep.agent.v1.Step
+	4,  // 46: agentstep.agent.v1.ForStep.steps:type_name -> agentstep.agent.v1.Step
+	20, // 47: agentstep.agent.v1.ParallelStep.branches:type_name -> agentstep.agent.v1.Branch
+	4,  // 48: agentstep.agent.v1.Branch.steps:type_name -> agentstep.agent.v1.Step
+	4,  // 49: agentstep.agent.v1.TryStep.steps:type_name -> agentstep.agent.v1.Step
+	4,  // 50: agentstep.agent.v1.TryStep.catch:type_name -> agentstep.agent.v1.Step
+	30, // 51: agentstep.agent.v1.FlowStep.connections:type_name -> agentstep.agent.v1.FlowStep.ConnectionsEntry
+	33, // 52: agentstep.agent.v1.FlowStep.approval:type_name -> agentstep.common.v1.Approval
+	3,  // 53: agentstep.agent.v1.Flow.ToolsEntry.value:type_name -> agentstep.agent.v1.FlowTool
+	5,  // 54: agentstep.agent.v1.Flow.AgentsEntry.value:type_name -> agentstep.agent.v1.AgentStep
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_flow_proto_init() }
@@ -2860,6 +2899,7 @@ func file_agentstep_agent_v1_flow_proto_init() {
 	if File_agentstep_agent_v1_flow_proto != nil {
 		return
 	}
+	file_agentstep_agent_v1_confidence_proto_init()
 	file_agentstep_agent_v1_conversation_proto_init()
 	file_agentstep_agent_v1_trigger_proto_init()
 	file_agentstep_agent_v1_flow_proto_msgTypes[1].OneofWrappers = []any{

@@ -159,7 +159,13 @@ type StepPlan struct {
 	// The patterns that must find a tool there, having matched none here.
 	Unmatched []string `protobuf:"bytes,7,rep,name=unmatched,proto3" json:"unmatched,omitempty"`
 	// What a script reads.
-	Reads         []*v11.Read `protobuf:"bytes,8,rep,name=reads,proto3" json:"reads,omitempty"`
+	Reads []*v11.Read `protobuf:"bytes,8,rep,name=reads,proto3" json:"reads,omitempty"`
+	// The providers of the second reading, in order.
+	Judges []string `protobuf:"bytes,40,rep,name=judges,proto3" json:"judges,omitempty"`
+	// The version of an agent step's confidence, by the provider that answers.
+	Versions map[string]string `protobuf:"bytes,41,rep,name=versions,proto3" json:"versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The calibrations of those versions that have one.
+	Fits          map[string]*Fit `protobuf:"bytes,42,rep,name=fits,proto3" json:"fits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,11 +256,32 @@ func (x *StepPlan) GetReads() []*v11.Read {
 	return nil
 }
 
+func (x *StepPlan) GetJudges() []string {
+	if x != nil {
+		return x.Judges
+	}
+	return nil
+}
+
+func (x *StepPlan) GetVersions() map[string]string {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *StepPlan) GetFits() map[string]*Fit {
+	if x != nil {
+		return x.Fits
+	}
+	return nil
+}
+
 var File_agentstep_agent_v1_plan_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\xab\x06\n" +
+	"\x1dagentstep/agent/v1/plan.proto\x12\x12agentstep.agent.v1\x1a$agentstep/agent/v1/calibration.proto\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/tools/v1/tools.proto\"\xab\x06\n" +
 	"\x04Plan\x12,\n" +
 	"\x04flow\x18\x01 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x122\n" +
 	"\x05steps\x18\x02 \x03(\v2\x1c.agentstep.agent.v1.StepPlanR\x05steps\x12E\n" +
@@ -278,7 +305,7 @@ const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\x1aU\n" +
 	"\rHandlersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\"\x8f\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.agentstep.agent.v1.PlanR\x05value:\x028\x01\"\xba\x04\n" +
 	"\bStepPlan\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x14\n" +
 	"\x05tools\x18\x02 \x03(\tR\x05tools\x12\x1c\n" +
@@ -287,7 +314,16 @@ const file_agentstep_agent_v1_plan_proto_rawDesc = "" +
 	"\bpatterns\x18\x05 \x03(\tR\bpatterns\x12\x1a\n" +
 	"\bservices\x18\x06 \x03(\tR\bservices\x12\x1c\n" +
 	"\tunmatched\x18\a \x03(\tR\tunmatched\x12/\n" +
-	"\x05reads\x18\b \x03(\v2\x19.agentstep.common.v1.ReadR\x05readsBCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
+	"\x05reads\x18\b \x03(\v2\x19.agentstep.common.v1.ReadR\x05reads\x12\x16\n" +
+	"\x06judges\x18( \x03(\tR\x06judges\x12F\n" +
+	"\bversions\x18) \x03(\v2*.agentstep.agent.v1.StepPlan.VersionsEntryR\bversions\x12:\n" +
+	"\x04fits\x18* \x03(\v2&.agentstep.agent.v1.StepPlan.FitsEntryR\x04fits\x1a;\n" +
+	"\rVersionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aP\n" +
+	"\tFitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.agentstep.agent.v1.FitR\x05value:\x028\x01BCZAgithub.com/agentstep/agentstep/gen/agentstep/agent/v1;agentv1b\x06proto3"
 
 var (
 	file_agentstep_agent_v1_plan_proto_rawDescOnce sync.Once
@@ -301,7 +337,7 @@ func file_agentstep_agent_v1_plan_proto_rawDescGZIP() []byte {
 	return file_agentstep_agent_v1_plan_proto_rawDescData
 }
 
-var file_agentstep_agent_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_agentstep_agent_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_agentstep_agent_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),     // 0: agentstep.agent.v1.Plan
 	(*StepPlan)(nil), // 1: agentstep.agent.v1.StepPlan
@@ -309,30 +345,36 @@ var file_agentstep_agent_v1_plan_proto_goTypes = []any{
 	nil,              // 3: agentstep.agent.v1.Plan.ToolsEntry
 	nil,              // 4: agentstep.agent.v1.Plan.ChildrenEntry
 	nil,              // 5: agentstep.agent.v1.Plan.HandlersEntry
-	(*Flow)(nil),     // 6: agentstep.agent.v1.Flow
-	(*Role)(nil),     // 7: agentstep.agent.v1.Role
-	(*v11.Read)(nil), // 8: agentstep.common.v1.Read
-	(*Provider)(nil), // 9: agentstep.agent.v1.Provider
-	(*v1.Tool)(nil),  // 10: agentstep.tools.v1.Tool
+	nil,              // 6: agentstep.agent.v1.StepPlan.VersionsEntry
+	nil,              // 7: agentstep.agent.v1.StepPlan.FitsEntry
+	(*Flow)(nil),     // 8: agentstep.agent.v1.Flow
+	(*Role)(nil),     // 9: agentstep.agent.v1.Role
+	(*v11.Read)(nil), // 10: agentstep.common.v1.Read
+	(*Provider)(nil), // 11: agentstep.agent.v1.Provider
+	(*v1.Tool)(nil),  // 12: agentstep.tools.v1.Tool
+	(*Fit)(nil),      // 13: agentstep.agent.v1.Fit
 }
 var file_agentstep_agent_v1_plan_proto_depIdxs = []int32{
-	6,  // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
+	8,  // 0: agentstep.agent.v1.Plan.flow:type_name -> agentstep.agent.v1.Flow
 	1,  // 1: agentstep.agent.v1.Plan.steps:type_name -> agentstep.agent.v1.StepPlan
 	2,  // 2: agentstep.agent.v1.Plan.providers:type_name -> agentstep.agent.v1.Plan.ProvidersEntry
 	3,  // 3: agentstep.agent.v1.Plan.tools:type_name -> agentstep.agent.v1.Plan.ToolsEntry
 	4,  // 4: agentstep.agent.v1.Plan.children:type_name -> agentstep.agent.v1.Plan.ChildrenEntry
 	5,  // 5: agentstep.agent.v1.Plan.handlers:type_name -> agentstep.agent.v1.Plan.HandlersEntry
-	7,  // 6: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
-	8,  // 7: agentstep.agent.v1.StepPlan.reads:type_name -> agentstep.common.v1.Read
-	9,  // 8: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
-	10, // 9: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
-	0,  // 10: agentstep.agent.v1.Plan.ChildrenEntry.value:type_name -> agentstep.agent.v1.Plan
-	0,  // 11: agentstep.agent.v1.Plan.HandlersEntry.value:type_name -> agentstep.agent.v1.Plan
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 6: agentstep.agent.v1.StepPlan.role:type_name -> agentstep.agent.v1.Role
+	10, // 7: agentstep.agent.v1.StepPlan.reads:type_name -> agentstep.common.v1.Read
+	6,  // 8: agentstep.agent.v1.StepPlan.versions:type_name -> agentstep.agent.v1.StepPlan.VersionsEntry
+	7,  // 9: agentstep.agent.v1.StepPlan.fits:type_name -> agentstep.agent.v1.StepPlan.FitsEntry
+	11, // 10: agentstep.agent.v1.Plan.ProvidersEntry.value:type_name -> agentstep.agent.v1.Provider
+	12, // 11: agentstep.agent.v1.Plan.ToolsEntry.value:type_name -> agentstep.tools.v1.Tool
+	0,  // 12: agentstep.agent.v1.Plan.ChildrenEntry.value:type_name -> agentstep.agent.v1.Plan
+	0,  // 13: agentstep.agent.v1.Plan.HandlersEntry.value:type_name -> agentstep.agent.v1.Plan
+	13, // 14: agentstep.agent.v1.StepPlan.FitsEntry.value:type_name -> agentstep.agent.v1.Fit
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_agent_v1_plan_proto_init() }
@@ -340,6 +382,7 @@ func file_agentstep_agent_v1_plan_proto_init() {
 	if File_agentstep_agent_v1_plan_proto != nil {
 		return
 	}
+	file_agentstep_agent_v1_calibration_proto_init()
 	file_agentstep_agent_v1_flow_proto_init()
 	file_agentstep_agent_v1_provider_proto_init()
 	type x struct{}
@@ -348,7 +391,7 @@ func file_agentstep_agent_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_agent_v1_plan_proto_rawDesc), len(file_agentstep_agent_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -566,7 +566,9 @@ type Capabilities struct {
 	// Whether it fetches a document from a URL itself. Chat Completions can do so only for images.
 	Urls *bool `protobuf:"varint,8,opt,name=urls,proto3,oneof" json:"urls,omitempty"`
 	// Anthropic: whether requests carry prompt-cache marks.
-	CacheMarks    *bool `protobuf:"varint,9,opt,name=cache_marks,json=cacheMarks,proto3,oneof" json:"cache_marks,omitempty"`
+	CacheMarks *bool `protobuf:"varint,9,opt,name=cache_marks,json=cacheMarks,proto3,oneof" json:"cache_marks,omitempty"`
+	// Whether a step under a MED or HIGH gate asks for log-probabilities. Unset: only if it names that signal.
+	Logprobs      *bool `protobuf:"varint,40,opt,name=logprobs,proto3,oneof" json:"logprobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -660,6 +662,13 @@ func (x *Capabilities) GetUrls() bool {
 func (x *Capabilities) GetCacheMarks() bool {
 	if x != nil && x.CacheMarks != nil {
 		return *x.CacheMarks
+	}
+	return false
+}
+
+func (x *Capabilities) GetLogprobs() bool {
+	if x != nil && x.Logprobs != nil {
+		return *x.Logprobs
 	}
 	return false
 }
@@ -856,7 +865,7 @@ const file_agentstep_agent_v1_provider_proto_rawDesc = "" +
 	"\vLongContext\x12*\n" +
 	"\fabove_tokens\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01R\vaboveTokens\x12:\n" +
 	"\finput_factor\x18\x02 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00Y@)\x00\x00\x00\x00\x00\x00\xf0?R\vinputFactor\x12<\n" +
-	"\routput_factor\x18\x03 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00Y@)\x00\x00\x00\x00\x00\x00\xf0?R\foutputFactor\"\xf3\x06\n" +
+	"\routput_factor\x18\x03 \x01(\x01B\x17\xbaH\x14\x12\x12\x19\x00\x00\x00\x00\x00\x00Y@)\x00\x00\x00\x00\x00\x00\xf0?R\foutputFactor\"\xa1\a\n" +
 	"\fCapabilities\x12%\n" +
 	"\vtemperature\x18\x01 \x01(\bH\x00R\vtemperature\x88\x01\x01\x12h\n" +
 	"\x11structured_output\x18\x02 \x01(\x0e21.agentstep.agent.v1.Capabilities.StructuredOutputB\b\xbaH\x05\x82\x01\x02\x10\x01R\x10structuredOutput\x12_\n" +
@@ -867,7 +876,8 @@ const file_agentstep_agent_v1_provider_proto_rawDesc = "" +
 	"\x04pdfs\x18\a \x01(\bH\x04R\x04pdfs\x88\x01\x01\x12\x17\n" +
 	"\x04urls\x18\b \x01(\bH\x05R\x04urls\x88\x01\x01\x12$\n" +
 	"\vcache_marks\x18\t \x01(\bH\x06R\n" +
-	"cacheMarks\x88\x01\x01\"\x99\x01\n" +
+	"cacheMarks\x88\x01\x01\x12\x1f\n" +
+	"\blogprobs\x18( \x01(\bH\aR\blogprobs\x88\x01\x01\"\x99\x01\n" +
 	"\x10StructuredOutput\x12!\n" +
 	"\x1dSTRUCTURED_OUTPUT_UNSPECIFIED\x10\x00\x12 \n" +
 	"\x1cSTRUCTURED_OUTPUT_WITH_TOOLS\x10\x01\x12#\n" +
@@ -884,7 +894,8 @@ const file_agentstep_agent_v1_provider_proto_rawDesc = "" +
 	"\a_imagesB\a\n" +
 	"\x05_pdfsB\a\n" +
 	"\x05_urlsB\x0e\n" +
-	"\f_cache_marks\"\xaa\x01\n" +
+	"\f_cache_marksB\v\n" +
+	"\t_logprobs\"\xaa\x01\n" +
 	"\rScriptedReply\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
 	"\x04when\x18\x02 \x01(\tR\x04when\x12\x12\n" +

@@ -7,7 +7,7 @@
 package runsv1
 
 import (
-	_ "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	v11 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	v1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -154,7 +154,7 @@ type Event struct {
 	// The round that it belongs to, from 1; otherwise 0. A round is one model call.
 	Round int32 `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
 	// Which pass of the step it belongs to: the index of the item of each loop around it, from
-	// the outermost. The parts of an `ask` add their own numbers.
+	// the outermost. The parts of an `ask`, and the calls that score an answer, add their own numbers.
 	Iterations []int32 `protobuf:"varint,5,rep,packed,name=iterations,proto3" json:"iterations,omitempty"`
 	// What happened. Expect more kinds.
 	//
@@ -175,6 +175,7 @@ type Event struct {
 	//	*Event_TextDelta
 	//	*Event_DecisionRequested
 	//	*Event_SlotsFilled
+	//	*Event_RunLabelled
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -387,6 +388,15 @@ func (x *Event) GetSlotsFilled() *SlotsFilled {
 	return nil
 }
 
+func (x *Event) GetRunLabelled() *RunLabelled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_RunLabelled); ok {
+			return x.RunLabelled
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -447,7 +457,7 @@ type Event_RunResumed struct {
 }
 
 type Event_RunEnded struct {
-	// Always the last event.
+	// The last event, but for labels.
 	RunEnded *RunEnded `protobuf:"bytes,21,opt,name=run_ended,json=runEnded,proto3,oneof"`
 }
 
@@ -464,6 +474,11 @@ type Event_DecisionRequested struct {
 type Event_SlotsFilled struct {
 	// An `ask` has taken in what the person said.
 	SlotsFilled *SlotsFilled `protobuf:"bytes,24,opt,name=slots_filled,json=slotsFilled,proto3,oneof"`
+}
+
+type Event_RunLabelled struct {
+	// A person confirmed or corrected an answer.
+	RunLabelled *RunLabelled `protobuf:"bytes,40,opt,name=run_labelled,json=runLabelled,proto3,oneof"`
 }
 
 func (*Event_RunStarted) isEvent_Kind() {}
@@ -495,6 +510,8 @@ func (*Event_TextDelta) isEvent_Kind() {}
 func (*Event_DecisionRequested) isEvent_Kind() {}
 
 func (*Event_SlotsFilled) isEvent_Kind() {}
+
+func (*Event_RunLabelled) isEvent_Kind() {}
 
 // What the caller asked for.
 type RunStarted struct {
@@ -739,7 +756,9 @@ type StepStarted struct {
 	// Servers that a wildcard would have covered, but that could not be asked.
 	Warnings []string `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What a `for` goes through, after any `initial` value, or the position of the case that a `switch` took.
-	Subject       string `protobuf:"bytes,7,opt,name=subject,proto3" json:"subject,omitempty"`
+	Subject string `protobuf:"bytes,7,opt,name=subject,proto3" json:"subject,omitempty"`
+	// For a call that scores the step's answer, `stated` or `agreement`.
+	Signal        string `protobuf:"bytes,40,opt,name=signal,proto3" json:"signal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -823,6 +842,13 @@ func (x *StepStarted) GetSubject() string {
 	return ""
 }
 
+func (x *StepStarted) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
 // What an agent step asks, and of whom.
 type PromptResolved struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -847,7 +873,13 @@ type PromptResolved struct {
 	// The providers to fail over to, in order.
 	Fallbacks []string `protobuf:"bytes,10,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	// The id of each stored file that the model is given in any form, by a hash of its source.
-	Files         map[string]string `protobuf:"bytes,60,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files map[string]string `protobuf:"bytes,60,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The parts of `prompt` that are data, in order.
+	PromptData []*v11.Span `protobuf:"bytes,40,rep,name=prompt_data,json=promptData,proto3" json:"prompt_data,omitempty"`
+	// The same of `systemPrompt`.
+	SystemPromptData []*v11.Span `protobuf:"bytes,41,rep,name=system_prompt_data,json=systemPromptData,proto3" json:"system_prompt_data,omitempty"`
+	// Whether the text layers of the step's PDFs are searched for evidence.
+	SearchesPdfs  bool `protobuf:"varint,42,opt,name=searches_pdfs,json=searchesPdfs,proto3" json:"searches_pdfs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -957,6 +989,27 @@ func (x *PromptResolved) GetFiles() map[string]string {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *PromptResolved) GetPromptData() []*v11.Span {
+	if x != nil {
+		return x.PromptData
+	}
+	return nil
+}
+
+func (x *PromptResolved) GetSystemPromptData() []*v11.Span {
+	if x != nil {
+		return x.SystemPromptData
+	}
+	return nil
+}
+
+func (x *PromptResolved) GetSearchesPdfs() bool {
+	if x != nil {
+		return x.SearchesPdfs
+	}
+	return false
 }
 
 // A PDF or an image, by reference.
@@ -1274,7 +1327,11 @@ type ModelReplied struct {
 	// The model that answered, as the provider names it.
 	Model string `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
 	// What this model was not given of the documents, and of the files in tool results.
-	Warnings      []string `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The log-probability of each token of the text, if the provider gave them.
+	Logprobs []float64 `protobuf:"fixed64,40,rep,packed,name=logprobs,proto3" json:"logprobs,omitempty"`
+	// The length of each of those tokens in bytes.
+	TokenLengths  []int32 `protobuf:"varint,41,rep,packed,name=token_lengths,json=tokenLengths,proto3" json:"token_lengths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1375,6 +1432,20 @@ func (x *ModelReplied) GetModel() string {
 func (x *ModelReplied) GetWarnings() []string {
 	if x != nil {
 		return x.Warnings
+	}
+	return nil
+}
+
+func (x *ModelReplied) GetLogprobs() []float64 {
+	if x != nil {
+		return x.Logprobs
+	}
+	return nil
+}
+
+func (x *ModelReplied) GetTokenLengths() []int32 {
+	if x != nil {
+		return x.TokenLengths
 	}
 	return nil
 }
@@ -1859,7 +1930,11 @@ type StepEnded struct {
 	// It is a `return` or holds one, so the run ends with this output.
 	Returned bool `protobuf:"varint,4,opt,name=returned,proto3" json:"returned,omitempty"`
 	// What it said in the conversation.
-	Said          string `protobuf:"bytes,5,opt,name=said,proto3" json:"said,omitempty"`
+	Said string `protobuf:"bytes,5,opt,name=said,proto3" json:"said,omitempty"`
+	// As in StepStarted.
+	Signal string `protobuf:"bytes,40,opt,name=signal,proto3" json:"signal,omitempty"`
+	// Its answer passed, and was drawn for an audit.
+	Audit         bool `protobuf:"varint,41,opt,name=audit,proto3" json:"audit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1927,6 +2002,20 @@ func (x *StepEnded) GetSaid() string {
 		return x.Said
 	}
 	return ""
+}
+
+func (x *StepEnded) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *StepEnded) GetAudit() bool {
+	if x != nil {
+		return x.Audit
+	}
+	return false
 }
 
 // A question, an approval or a timer.
@@ -2271,7 +2360,8 @@ var File_agentstep_runs_v1_event_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbc\t\n" +
+	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/common/v1/span.proto\x1a\x1dagentstep/runs/v1/label.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\n" +
+	"\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x05R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -2301,7 +2391,8 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"text_delta\x18\x16 \x01(\v2\x1c.agentstep.runs.v1.TextDeltaH\x00R\ttextDelta\x12U\n" +
 	"\x12decision_requested\x18\x17 \x01(\v2$.agentstep.runs.v1.DecisionRequestedH\x00R\x11decisionRequested\x12C\n" +
-	"\fslots_filled\x18\x18 \x01(\v2\x1e.agentstep.runs.v1.SlotsFilledH\x00R\vslotsFilledB\x06\n" +
+	"\fslots_filled\x18\x18 \x01(\v2\x1e.agentstep.runs.v1.SlotsFilledH\x00R\vslotsFilled\x12C\n" +
+	"\frun_labelled\x18( \x01(\v2\x1e.agentstep.runs.v1.RunLabelledH\x00R\vrunLabelledB\x06\n" +
 	"\x04kind\"\x9f\x05\n" +
 	"\n" +
 	"RunStarted\x12\x12\n" +
@@ -2332,7 +2423,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x03usd\x18\x01 \x01(\x01H\x00R\x03usd\x88\x01\x01\x12\x1b\n" +
 	"\x06tokens\x18\x02 \x01(\x05H\x01R\x06tokens\x88\x01\x01B\x06\n" +
 	"\x04_usdB\t\n" +
-	"\a_tokens\"\xcc\x04\n" +
+	"\a_tokens\"\xe4\x04\n" +
 	"\vStepStarted\x12Q\n" +
 	"\vconnections\x18\x01 \x03(\v2/.agentstep.runs.v1.StepStarted.ConnectionsEntryR\vconnections\x12N\n" +
 	"\n" +
@@ -2342,7 +2433,8 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\tworkspace\x18\x04 \x01(\tR\tworkspace\x12K\n" +
 	"\tinherited\x18\x05 \x03(\v2-.agentstep.runs.v1.StepStarted.InheritedEntryR\tinherited\x12\x1a\n" +
 	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x12\x1e\n" +
-	"\asubject\x18\a \x01(\tB\x04\x80\x80\x19\x01R\asubject\x1a>\n" +
+	"\asubject\x18\a \x01(\tB\x04\x80\x80\x19\x01R\asubject\x12\x16\n" +
+	"\x06signal\x18( \x01(\tR\x06signal\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aW\n" +
@@ -2351,7 +2443,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.agentstep.tools.v1.ToolR\x05value:\x028\x01\x1a<\n" +
 	"\x0eInheritedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd9\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x05\n" +
 	"\x0ePromptResolved\x12#\n" +
 	"\rsystem_prompt\x18\x01 \x01(\tR\fsystemPrompt\x12\x16\n" +
 	"\x06prompt\x18\x02 \x01(\tR\x06prompt\x12\x1e\n" +
@@ -2366,7 +2458,11 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x1c\n" +
 	"\tfallbacks\x18\n" +
 	" \x03(\tR\tfallbacks\x12B\n" +
-	"\x05files\x18< \x03(\v2,.agentstep.runs.v1.PromptResolved.FilesEntryR\x05files\x1a8\n" +
+	"\x05files\x18< \x03(\v2,.agentstep.runs.v1.PromptResolved.FilesEntryR\x05files\x12:\n" +
+	"\vprompt_data\x18( \x03(\v2\x19.agentstep.common.v1.SpanR\n" +
+	"promptData\x12G\n" +
+	"\x12system_prompt_data\x18) \x03(\v2\x19.agentstep.common.v1.SpanR\x10systemPromptData\x12#\n" +
+	"\rsearches_pdfs\x18* \x01(\bR\fsearchesPdfs\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2396,7 +2492,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x05usage\x18\x04 \x01(\v2\x18.agentstep.runs.v1.UsageR\x05usage\x12+\n" +
 	"\x04cost\x18\x05 \x01(\v2\x17.agentstep.runs.v1.CostR\x04cost\x12\x1a\n" +
 	"\bprovider\x18\x06 \x01(\tR\bprovider\x12\x1c\n" +
-	"\tpermanent\x18\a \x01(\bR\tpermanent\"\xf2\x03\n" +
+	"\tpermanent\x18\a \x01(\bR\tpermanent\"\xb3\x04\n" +
 	"\fModelReplied\x12-\n" +
 	"\x05parts\x18\x01 \x03(\v2\x17.agentstep.runs.v1.PartR\x05parts\x128\n" +
 	"\x04stop\x18\x02 \x01(\x0e2$.agentstep.runs.v1.ModelReplied.StopR\x04stop\x12#\n" +
@@ -2409,7 +2505,9 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\bprovider\x18\b \x01(\tR\bprovider\x12\x14\n" +
 	"\x05model\x18\t \x01(\tR\x05model\x12\x1a\n" +
 	"\bwarnings\x18\n" +
-	" \x03(\tR\bwarnings\"p\n" +
+	" \x03(\tR\bwarnings\x12\x1a\n" +
+	"\blogprobs\x18( \x03(\x01R\blogprobs\x12#\n" +
+	"\rtoken_lengths\x18) \x03(\x05R\ftokenLengths\"p\n" +
 	"\x04Stop\x12\x14\n" +
 	"\x10STOP_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTOP_COMPLETE\x10\x01\x12\x12\n" +
@@ -2459,13 +2557,15 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\vhttp_status\x18\x0e \x01(\x05R\n" +
 	"httpStatus\x12\x1a\n" +
 	"\bretrying\x18\x0f \x01(\bR\bretrying\x120\n" +
-	"\x05cause\x18\x10 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05cause\"\x9d\x01\n" +
+	"\x05cause\x18\x10 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05cause\"\xcb\x01\n" +
 	"\tStepEnded\x12\x1c\n" +
 	"\x06output\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x120\n" +
 	"\x05error\x18\x02 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\x12\x10\n" +
 	"\x03log\x18\x03 \x01(\tR\x03log\x12\x1a\n" +
 	"\breturned\x18\x04 \x01(\bR\breturned\x12\x12\n" +
-	"\x04said\x18\x05 \x01(\tR\x04said\"\x83\x01\n" +
+	"\x04said\x18\x05 \x01(\tR\x04said\x12\x16\n" +
+	"\x06signal\x18( \x01(\tR\x06signal\x12\x14\n" +
+	"\x05audit\x18) \x01(\bR\x05audit\"\x83\x01\n" +
 	"\x11DecisionRequested\x124\n" +
 	"\apending\x18\x01 \x01(\v2\x1a.agentstep.runs.v1.PendingR\apending\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\"\n" +
@@ -2542,15 +2642,17 @@ var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	nil,                           // 27: agentstep.runs.v1.PromptResolved.FilesEntry
 	nil,                           // 28: agentstep.runs.v1.SlotsFilled.ProblemsEntry
 	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 30: agentstep.runs.v1.Usage
-	(*Cost)(nil),                  // 31: agentstep.runs.v1.Cost
-	(v1.Effect)(0),                // 32: agentstep.tools.v1.Effect
-	(v1.Outcome)(0),               // 33: agentstep.tools.v1.Outcome
-	(*Pending)(nil),               // 34: agentstep.runs.v1.Pending
-	(*Failure)(nil),               // 35: agentstep.runs.v1.Failure
-	(Decision)(0),                 // 36: agentstep.runs.v1.Decision
-	(State)(0),                    // 37: agentstep.runs.v1.State
-	(*v1.Tool)(nil),               // 38: agentstep.tools.v1.Tool
+	(*RunLabelled)(nil),           // 30: agentstep.runs.v1.RunLabelled
+	(*v11.Span)(nil),              // 31: agentstep.common.v1.Span
+	(*Usage)(nil),                 // 32: agentstep.runs.v1.Usage
+	(*Cost)(nil),                  // 33: agentstep.runs.v1.Cost
+	(v1.Effect)(0),                // 34: agentstep.tools.v1.Effect
+	(v1.Outcome)(0),               // 35: agentstep.tools.v1.Outcome
+	(*Pending)(nil),               // 36: agentstep.runs.v1.Pending
+	(*Failure)(nil),               // 37: agentstep.runs.v1.Failure
+	(Decision)(0),                 // 38: agentstep.runs.v1.Decision
+	(State)(0),                    // 39: agentstep.runs.v1.State
+	(*v1.Tool)(nil),               // 40: agentstep.tools.v1.Tool
 }
 var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
 	29, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -2569,42 +2671,45 @@ var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
 	8,  // 13: agentstep.runs.v1.Event.text_delta:type_name -> agentstep.runs.v1.TextDelta
 	17, // 14: agentstep.runs.v1.Event.decision_requested:type_name -> agentstep.runs.v1.DecisionRequested
 	18, // 15: agentstep.runs.v1.Event.slots_filled:type_name -> agentstep.runs.v1.SlotsFilled
-	22, // 16: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
-	23, // 17: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
-	4,  // 18: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
-	24, // 19: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
-	25, // 20: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
-	26, // 21: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
-	7,  // 22: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
-	27, // 23: agentstep.runs.v1.PromptResolved.files:type_name -> agentstep.runs.v1.PromptResolved.FilesEntry
-	0,  // 24: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
-	30, // 25: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
-	31, // 26: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
-	12, // 27: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
-	1,  // 28: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
-	30, // 29: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
-	31, // 30: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
-	13, // 31: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
-	32, // 32: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
-	33, // 33: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
-	7,  // 34: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
-	34, // 35: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
-	30, // 36: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
-	31, // 37: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
-	35, // 38: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
-	35, // 39: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
-	34, // 40: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
-	28, // 41: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
-	34, // 42: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
-	36, // 43: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
-	37, // 44: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
-	35, // 45: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
-	38, // 46: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	30, // 16: agentstep.runs.v1.Event.run_labelled:type_name -> agentstep.runs.v1.RunLabelled
+	22, // 17: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
+	23, // 18: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
+	4,  // 19: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
+	24, // 20: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
+	25, // 21: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
+	26, // 22: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
+	7,  // 23: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
+	27, // 24: agentstep.runs.v1.PromptResolved.files:type_name -> agentstep.runs.v1.PromptResolved.FilesEntry
+	31, // 25: agentstep.runs.v1.PromptResolved.prompt_data:type_name -> agentstep.common.v1.Span
+	31, // 26: agentstep.runs.v1.PromptResolved.system_prompt_data:type_name -> agentstep.common.v1.Span
+	0,  // 27: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
+	32, // 28: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
+	33, // 29: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
+	12, // 30: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
+	1,  // 31: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
+	32, // 32: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
+	33, // 33: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
+	13, // 34: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
+	34, // 35: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
+	35, // 36: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
+	7,  // 37: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
+	36, // 38: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
+	32, // 39: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
+	33, // 40: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
+	37, // 41: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
+	37, // 42: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
+	36, // 43: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
+	28, // 44: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	36, // 45: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
+	38, // 46: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
+	39, // 47: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
+	37, // 48: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
+	40, // 49: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_event_proto_init() }
@@ -2612,6 +2717,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 	if File_agentstep_runs_v1_event_proto != nil {
 		return
 	}
+	file_agentstep_runs_v1_label_proto_init()
 	file_agentstep_runs_v1_run_proto_init()
 	file_agentstep_runs_v1_event_proto_msgTypes[0].OneofWrappers = []any{
 		(*Event_RunStarted)(nil),
@@ -2629,6 +2735,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 		(*Event_TextDelta)(nil),
 		(*Event_DecisionRequested)(nil),
 		(*Event_SlotsFilled)(nil),
+		(*Event_RunLabelled)(nil),
 	}
 	file_agentstep_runs_v1_event_proto_msgTypes[2].OneofWrappers = []any{}
 	file_agentstep_runs_v1_event_proto_msgTypes[10].OneofWrappers = []any{

@@ -1555,6 +1555,98 @@ func (x *ListTenantsResponse) GetTenants() []string {
 	return nil
 }
 
+// A label for a run.
+type AddLabelRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// A RunLabelled, with its step.
+	Event         *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddLabelRequest) Reset() {
+	*x = AddLabelRequest{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddLabelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddLabelRequest) ProtoMessage() {}
+
+func (x *AddLabelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddLabelRequest.ProtoReflect.Descriptor instead.
+func (*AddLabelRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AddLabelRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *AddLabelRequest) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+// The label is stored.
+type AddLabelResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddLabelResponse) Reset() {
+	*x = AddLabelResponse{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddLabelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddLabelResponse) ProtoMessage() {}
+
+func (x *AddLabelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddLabelResponse.ProtoReflect.Descriptor instead.
+func (*AddLabelResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{26}
+}
+
 var File_agentstep_runs_v1_journal_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
@@ -1655,7 +1747,11 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x05files\x18\x02 \x03(\tR\x05files\"\x14\n" +
 	"\x12ListTenantsRequest\"/\n" +
 	"\x13ListTenantsResponse\x12\x18\n" +
-	"\atenants\x18\x01 \x03(\tR\atenants2\xe7\x05\n" +
+	"\atenants\x18\x01 \x03(\tR\atenants\"X\n" +
+	"\x0fAddLabelRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12.\n" +
+	"\x05event\x18\x02 \x01(\v2\x18.agentstep.runs.v1.EventR\x05event\"\x12\n" +
+	"\x10AddLabelResponse2\xbc\x06\n" +
 	"\x0eJournalService\x12Q\n" +
 	"\x06Attach\x12 .agentstep.runs.v1.AttachRequest\x1a!.agentstep.runs.v1.AttachResponse(\x010\x01\x12S\n" +
 	"\bClaimRun\x12\".agentstep.runs.v1.ClaimRunRequest\x1a#.agentstep.runs.v1.ClaimRunResponse\x12P\n" +
@@ -1664,7 +1760,8 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x0ePutDefinitions\x12(.agentstep.runs.v1.PutDefinitionsRequest\x1a).agentstep.runs.v1.PutDefinitionsResponse\x12h\n" +
 	"\x0fListDefinitions\x12).agentstep.runs.v1.ListDefinitionsRequest\x1a*.agentstep.runs.v1.ListDefinitionsResponse\x12S\n" +
 	"\bPurgeRun\x12\".agentstep.runs.v1.PurgeRunRequest\x1a#.agentstep.runs.v1.PurgeRunResponse\x12\\\n" +
-	"\vListTenants\x12%.agentstep.runs.v1.ListTenantsRequest\x1a&.agentstep.runs.v1.ListTenantsResponseBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
+	"\vListTenants\x12%.agentstep.runs.v1.ListTenantsRequest\x1a&.agentstep.runs.v1.ListTenantsResponse\x12S\n" +
+	"\bAddLabel\x12\".agentstep.runs.v1.AddLabelRequest\x1a#.agentstep.runs.v1.AddLabelResponseBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
 
 var (
 	file_agentstep_runs_v1_journal_proto_rawDescOnce sync.Once
@@ -1678,7 +1775,7 @@ func file_agentstep_runs_v1_journal_proto_rawDescGZIP() []byte {
 	return file_agentstep_runs_v1_journal_proto_rawDescData
 }
 
-var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*AttachRequest)(nil),           // 0: agentstep.runs.v1.AttachRequest
 	(*Hello)(nil),                   // 1: agentstep.runs.v1.Hello
@@ -1705,52 +1802,57 @@ var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*PurgeRunResponse)(nil),        // 22: agentstep.runs.v1.PurgeRunResponse
 	(*ListTenantsRequest)(nil),      // 23: agentstep.runs.v1.ListTenantsRequest
 	(*ListTenantsResponse)(nil),     // 24: agentstep.runs.v1.ListTenantsResponse
-	(*Run)(nil),                     // 25: agentstep.runs.v1.Run
-	(*Event)(nil),                   // 26: agentstep.runs.v1.Event
-	(*RunResumed)(nil),              // 27: agentstep.runs.v1.RunResumed
-	(*timestamppb.Timestamp)(nil),   // 28: google.protobuf.Timestamp
+	(*AddLabelRequest)(nil),         // 25: agentstep.runs.v1.AddLabelRequest
+	(*AddLabelResponse)(nil),        // 26: agentstep.runs.v1.AddLabelResponse
+	(*Run)(nil),                     // 27: agentstep.runs.v1.Run
+	(*Event)(nil),                   // 28: agentstep.runs.v1.Event
+	(*RunResumed)(nil),              // 29: agentstep.runs.v1.RunResumed
+	(*timestamppb.Timestamp)(nil),   // 30: google.protobuf.Timestamp
 }
 var file_agentstep_runs_v1_journal_proto_depIdxs = []int32{
 	1,  // 0: agentstep.runs.v1.AttachRequest.hello:type_name -> agentstep.runs.v1.Hello
 	2,  // 1: agentstep.runs.v1.AttachRequest.appends:type_name -> agentstep.runs.v1.Append
 	3,  // 2: agentstep.runs.v1.AttachRequest.drafts:type_name -> agentstep.runs.v1.Draft
 	10, // 3: agentstep.runs.v1.AttachRequest.callback_results:type_name -> agentstep.runs.v1.CallbackResult
-	25, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
-	26, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
+	27, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
+	28, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
 	4,  // 6: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
-	26, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
+	28, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
 	6,  // 8: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
 	8,  // 9: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
 	9,  // 10: agentstep.runs.v1.AttachResponse.callbacks:type_name -> agentstep.runs.v1.Callback
 	7,  // 11: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
-	25, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
-	27, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
-	28, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
+	27, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
+	29, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
+	30, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
 	16, // 15: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 16: agentstep.runs.v1.PutDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 17: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 18: agentstep.runs.v1.ListDefinitionsResponse.removed:type_name -> agentstep.runs.v1.Definition
-	0,  // 19: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
-	11, // 20: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
-	13, // 21: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
-	15, // 22: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
-	17, // 23: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
-	19, // 24: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
-	21, // 25: agentstep.runs.v1.JournalService.PurgeRun:input_type -> agentstep.runs.v1.PurgeRunRequest
-	23, // 26: agentstep.runs.v1.JournalService.ListTenants:input_type -> agentstep.runs.v1.ListTenantsRequest
-	5,  // 27: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
-	12, // 28: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
-	14, // 29: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
-	7,  // 30: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
-	18, // 31: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
-	20, // 32: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
-	22, // 33: agentstep.runs.v1.JournalService.PurgeRun:output_type -> agentstep.runs.v1.PurgeRunResponse
-	24, // 34: agentstep.runs.v1.JournalService.ListTenants:output_type -> agentstep.runs.v1.ListTenantsResponse
-	27, // [27:35] is the sub-list for method output_type
-	19, // [19:27] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	28, // 19: agentstep.runs.v1.AddLabelRequest.event:type_name -> agentstep.runs.v1.Event
+	0,  // 20: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
+	11, // 21: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
+	13, // 22: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
+	15, // 23: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
+	17, // 24: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
+	19, // 25: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
+	21, // 26: agentstep.runs.v1.JournalService.PurgeRun:input_type -> agentstep.runs.v1.PurgeRunRequest
+	23, // 27: agentstep.runs.v1.JournalService.ListTenants:input_type -> agentstep.runs.v1.ListTenantsRequest
+	25, // 28: agentstep.runs.v1.JournalService.AddLabel:input_type -> agentstep.runs.v1.AddLabelRequest
+	5,  // 29: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
+	12, // 30: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
+	14, // 31: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
+	7,  // 32: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
+	18, // 33: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
+	20, // 34: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
+	22, // 35: agentstep.runs.v1.JournalService.PurgeRun:output_type -> agentstep.runs.v1.PurgeRunResponse
+	24, // 36: agentstep.runs.v1.JournalService.ListTenants:output_type -> agentstep.runs.v1.ListTenantsResponse
+	26, // 37: agentstep.runs.v1.JournalService.AddLabel:output_type -> agentstep.runs.v1.AddLabelResponse
+	29, // [29:38] is the sub-list for method output_type
+	20, // [20:29] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_journal_proto_init() }
@@ -1771,7 +1873,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_journal_proto_rawDesc), len(file_agentstep_runs_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

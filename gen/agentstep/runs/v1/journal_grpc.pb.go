@@ -27,6 +27,7 @@ const (
 	JournalService_ListDefinitions_FullMethodName = "/agentstep.runs.v1.JournalService/ListDefinitions"
 	JournalService_PurgeRun_FullMethodName        = "/agentstep.runs.v1.JournalService/PurgeRun"
 	JournalService_ListTenants_FullMethodName     = "/agentstep.runs.v1.JournalService/ListTenants"
+	JournalService_AddLabel_FullMethodName        = "/agentstep.runs.v1.JournalService/AddLabel"
 )
 
 // JournalServiceClient is the client API for JournalService service.
@@ -54,6 +55,8 @@ type JournalServiceClient interface {
 	PurgeRun(ctx context.Context, in *PurgeRunRequest, opts ...grpc.CallOption) (*PurgeRunResponse, error)
 	// Returns the tenants that have definitions or runs.
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
+	// Adds a label to a run that has ended. FAILED_PRECONDITION for any other run.
+	AddLabel(ctx context.Context, in *AddLabelRequest, opts ...grpc.CallOption) (*AddLabelResponse, error)
 }
 
 type journalServiceClient struct {
@@ -147,6 +150,16 @@ func (c *journalServiceClient) ListTenants(ctx context.Context, in *ListTenantsR
 	return out, nil
 }
 
+func (c *journalServiceClient) AddLabel(ctx context.Context, in *AddLabelRequest, opts ...grpc.CallOption) (*AddLabelResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AddLabelResponse)
+	err := c.cc.Invoke(ctx, JournalService_AddLabel_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JournalServiceServer is the server API for JournalService service.
 // All implementations must embed UnimplementedJournalServiceServer
 // for forward compatibility.
@@ -172,6 +185,8 @@ type JournalServiceServer interface {
 	PurgeRun(context.Context, *PurgeRunRequest) (*PurgeRunResponse, error)
 	// Returns the tenants that have definitions or runs.
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
+	// Adds a label to a run that has ended. FAILED_PRECONDITION for any other run.
+	AddLabel(context.Context, *AddLabelRequest) (*AddLabelResponse, error)
 	mustEmbedUnimplementedJournalServiceServer()
 }
 
@@ -205,6 +220,9 @@ func (UnimplementedJournalServiceServer) PurgeRun(context.Context, *PurgeRunRequ
 }
 func (UnimplementedJournalServiceServer) ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTenants not implemented")
+}
+func (UnimplementedJournalServiceServer) AddLabel(context.Context, *AddLabelRequest) (*AddLabelResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddLabel not implemented")
 }
 func (UnimplementedJournalServiceServer) mustEmbedUnimplementedJournalServiceServer() {}
 func (UnimplementedJournalServiceServer) testEmbeddedByValue()                        {}
@@ -360,6 +378,24 @@ func _JournalService_ListTenants_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JournalService_AddLabel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddLabelRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).AddLabel(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_AddLabel_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).AddLabel(ctx, req.(*AddLabelRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JournalService_ServiceDesc is the grpc.ServiceDesc for JournalService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -394,6 +430,10 @@ var JournalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTenants",
 			Handler:    _JournalService_ListTenants_Handler,
+		},
+		{
+			MethodName: "AddLabel",
+			Handler:    _JournalService_AddLabel_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

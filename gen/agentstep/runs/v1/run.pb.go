@@ -175,16 +175,19 @@ const (
 	Pending_KIND_QUESTION Pending_Kind = 3
 	// A `wait`, which ends by itself. Decide APPROVE to end it early.
 	Pending_KIND_TIMER Pending_Kind = 4
+	// An answer missed its confidence gate. Decide APPROVE, ANSWER with the right one, or REJECT.
+	Pending_KIND_REVIEW Pending_Kind = 40
 )
 
 // Enum value maps for Pending_Kind.
 var (
 	Pending_Kind_name = map[int32]string{
-		0: "KIND_UNSPECIFIED",
-		1: "KIND_UNKNOWN_OUTCOME",
-		2: "KIND_APPROVAL",
-		3: "KIND_QUESTION",
-		4: "KIND_TIMER",
+		0:  "KIND_UNSPECIFIED",
+		1:  "KIND_UNKNOWN_OUTCOME",
+		2:  "KIND_APPROVAL",
+		3:  "KIND_QUESTION",
+		4:  "KIND_TIMER",
+		40: "KIND_REVIEW",
 	}
 	Pending_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":     0,
@@ -192,6 +195,7 @@ var (
 		"KIND_APPROVAL":        2,
 		"KIND_QUESTION":        3,
 		"KIND_TIMER":           4,
+		"KIND_REVIEW":          40,
 	}
 )
 
@@ -245,7 +249,7 @@ type Run struct {
 	Cost *Cost `protobuf:"bytes,8,opt,name=cost,proto3" json:"cost,omitempty"`
 	// The flow's name. Empty for a single agent step.
 	Flow string `protobuf:"bytes,9,opt,name=flow,proto3" json:"flow,omitempty"`
-	// The caller's labels.
+	// The caller's labels, and `review`: `wanted` for an audit, then `confirmed` or `corrected`.
 	Labels map[string]string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The caller's request id.
 	RequestId string `protobuf:"bytes,11,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -447,7 +451,8 @@ type Failure struct {
 	// The kind of failure, for programs: SCHEMA_MISMATCH, ROUND_LIMIT, TRUNCATED, REFUSED,
 	// UNRESOLVED_REFERENCE, PROVIDER_ERROR, CONTEXT_OVERFLOW, TIMEOUT, TOOL_ERROR,
 	// CONNECTION_NOT_FOUND, BUDGET_EXCEEDED, DOCUMENT_ERROR, INPUT_ERROR, EXPRESSION_ERROR,
-	// SCRIPT_ERROR, REJECTED, EXPIRED, RAISED, LIMIT_EXCEEDED, CRASH_LOOP, CANCELLED or INTERNAL. Expect more.
+	// SCRIPT_ERROR, REJECTED, EXPIRED, RAISED, CONFIDENCE_NOT_MET, LIMIT_EXCEEDED, CRASH_LOOP,
+	// CANCELLED or INTERNAL. Expect more.
 	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The cause, for people.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
@@ -562,7 +567,9 @@ type Pending struct {
 	// The slot that a question is for.
 	Slot string `protobuf:"bytes,16,opt,name=slot,proto3" json:"slot,omitempty"`
 	// When it was first shown, which is when the time to decide starts.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// For a review, the agentstep.agent.v1.Confidence of the answer in `value`.
+	Confidence    string `protobuf:"bytes,40,opt,name=confidence,proto3" json:"confidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -714,6 +721,13 @@ func (x *Pending) GetCreateTime() *timestamppb.Timestamp {
 		return x.CreateTime
 	}
 	return nil
+}
+
+func (x *Pending) GetConfidence() string {
+	if x != nil {
+		return x.Confidence
+	}
+	return ""
 }
 
 // Token counts, with the same meaning on every provider.
@@ -892,7 +906,7 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\x04code\x18\x04 \x01(\tR\x04code\x12\x1e\n" +
 	"\n" +
 	"iterations\x18\x05 \x03(\x05R\n" +
-	"iterations\"\x9d\x05\n" +
+	"iterations\"\xd4\x05\n" +
 	"\aPending\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1f.agentstep.runs.v1.Pending.KindR\x04kind\x12\x12\n" +
@@ -917,14 +931,18 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\achoices\x18\x0f \x03(\tR\achoices\x12\x12\n" +
 	"\x04slot\x18\x10 \x01(\tR\x04slot\x12;\n" +
 	"\vcreate_time\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"l\n" +
+	"createTime\x12$\n" +
+	"\n" +
+	"confidence\x18( \x01(\tB\x04\x80\x80\x19\x02R\n" +
+	"confidence\"}\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14KIND_UNKNOWN_OUTCOME\x10\x01\x12\x11\n" +
 	"\rKIND_APPROVAL\x10\x02\x12\x11\n" +
 	"\rKIND_QUESTION\x10\x03\x12\x0e\n" +
 	"\n" +
-	"KIND_TIMER\x10\x04\"\xcf\x01\n" +
+	"KIND_TIMER\x10\x04\x12\x0f\n" +
+	"\vKIND_REVIEW\x10(\"\xcf\x01\n" +
 	"\x05Usage\x12#\n" +
 	"\rprompt_tokens\x18\x01 \x01(\x05R\fpromptTokens\x12#\n" +
 	"\rcached_tokens\x18\x02 \x01(\x05R\fcachedTokens\x12+\n" +

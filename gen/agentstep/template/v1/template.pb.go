@@ -36,7 +36,9 @@ type ResolveRequest struct {
 	// Step inputs, by name. Objects and lists from here are laid out on several lines.
 	Inputs string `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
 	// Names of steps that have no output, so that one such as `Review and approve` is still read as a name.
-	Absent        []string `protobuf:"bytes,5,rep,name=absent,proto3" json:"absent,omitempty"`
+	Absent []string `protobuf:"bytes,5,rep,name=absent,proto3" json:"absent,omitempty"`
+	// Also say which parts of the text were inserted.
+	WithSpans     bool `protobuf:"varint,40,opt,name=with_spans,json=withSpans,proto3" json:"with_spans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,13 +108,22 @@ func (x *ResolveRequest) GetAbsent() []string {
 	return nil
 }
 
+func (x *ResolveRequest) GetWithSpans() bool {
+	if x != nil {
+		return x.WithSpans
+	}
+	return false
+}
+
 // A resolved text.
 type ResolveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The text. An unresolved reference stays as it was written.
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	// Each reference that had no value, without its braces.
-	Unresolved    []string `protobuf:"bytes,2,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
+	Unresolved []string `protobuf:"bytes,2,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// With `withSpans`: what the references inserted, in order.
+	Spans         []*v1.Span `protobuf:"bytes,40,rep,name=spans,proto3" json:"spans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +168,13 @@ func (x *ResolveResponse) GetText() string {
 func (x *ResolveResponse) GetUnresolved() []string {
 	if x != nil {
 		return x.Unresolved
+	}
+	return nil
+}
+
+func (x *ResolveResponse) GetSpans() []*v1.Span {
+	if x != nil {
+		return x.Spans
 	}
 	return nil
 }
@@ -1491,18 +1509,21 @@ var File_agentstep_template_v1_template_proto protoreflect.FileDescriptor
 
 const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\n" +
-	"$agentstep/template/v1/template.proto\x12\x15agentstep.template.v1\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x9a\x01\n" +
+	"$agentstep/template/v1/template.proto\x12\x15agentstep.template.v1\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1eagentstep/common/v1/span.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xb9\x01\n" +
 	"\x0eResolveRequest\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\tR\btemplate\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
 	"\x05steps\x18\x03 \x01(\tB\x04\x80\x80\x19\x02R\x05steps\x12\x1c\n" +
 	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\x12\x16\n" +
-	"\x06absent\x18\x05 \x03(\tR\x06absent\"E\n" +
+	"\x06absent\x18\x05 \x03(\tR\x06absent\x12\x1d\n" +
+	"\n" +
+	"with_spans\x18( \x01(\bR\twithSpans\"v\n" +
 	"\x0fResolveResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
-	"unresolved\"\xa5\x01\n" +
+	"unresolved\x12/\n" +
+	"\x05spans\x18( \x03(\v2\x19.agentstep.common.v1.SpanR\x05spans\"\xa5\x01\n" +
 	"\x13ResolveValueRequest\x12 \n" +
 	"\x05value\x18\x01 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x05value\x12\x1a\n" +
@@ -1647,47 +1668,49 @@ var file_agentstep_template_v1_template_proto_goTypes = []any{
 	(*SchemaToFieldsResponse)(nil), // 19: agentstep.template.v1.SchemaToFieldsResponse
 	(*InferSchemaRequest)(nil),     // 20: agentstep.template.v1.InferSchemaRequest
 	(*InferSchemaResponse)(nil),    // 21: agentstep.template.v1.InferSchemaResponse
-	(*v1.Problem)(nil),             // 22: agentstep.common.v1.Problem
-	(*v1.Read)(nil),                // 23: agentstep.common.v1.Read
+	(*v1.Span)(nil),                // 22: agentstep.common.v1.Span
+	(*v1.Problem)(nil),             // 23: agentstep.common.v1.Problem
+	(*v1.Read)(nil),                // 24: agentstep.common.v1.Read
 }
 var file_agentstep_template_v1_template_proto_depIdxs = []int32{
-	7,  // 0: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
-	8,  // 1: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
-	7,  // 2: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
-	9,  // 3: agentstep.template.v1.Template.hidden:type_name -> agentstep.template.v1.Hidden
-	7,  // 4: agentstep.template.v1.Template.variables:type_name -> agentstep.template.v1.StepName
-	22, // 5: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
-	22, // 6: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
-	11, // 7: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
-	23, // 8: agentstep.template.v1.Needs.reads:type_name -> agentstep.common.v1.Read
-	7,  // 9: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
-	7,  // 10: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
-	14, // 11: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
-	15, // 12: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
-	15, // 13: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
-	22, // 14: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
-	22, // 15: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
-	0,  // 16: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
-	2,  // 17: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
-	4,  // 18: agentstep.template.v1.TemplateService.Evaluate:input_type -> agentstep.template.v1.EvaluateRequest
-	6,  // 19: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
-	12, // 20: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
-	16, // 21: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
-	18, // 22: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
-	20, // 23: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
-	1,  // 24: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
-	3,  // 25: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
-	5,  // 26: agentstep.template.v1.TemplateService.Evaluate:output_type -> agentstep.template.v1.EvaluateResponse
-	10, // 27: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
-	13, // 28: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
-	17, // 29: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
-	19, // 30: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
-	21, // 31: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
-	24, // [24:32] is the sub-list for method output_type
-	16, // [16:24] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	22, // 0: agentstep.template.v1.ResolveResponse.spans:type_name -> agentstep.common.v1.Span
+	7,  // 1: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
+	8,  // 2: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
+	7,  // 3: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
+	9,  // 4: agentstep.template.v1.Template.hidden:type_name -> agentstep.template.v1.Hidden
+	7,  // 5: agentstep.template.v1.Template.variables:type_name -> agentstep.template.v1.StepName
+	23, // 6: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
+	23, // 7: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
+	11, // 8: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
+	24, // 9: agentstep.template.v1.Needs.reads:type_name -> agentstep.common.v1.Read
+	7,  // 10: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
+	7,  // 11: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
+	14, // 12: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
+	15, // 13: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
+	15, // 14: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
+	23, // 15: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
+	23, // 16: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
+	0,  // 17: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
+	2,  // 18: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
+	4,  // 19: agentstep.template.v1.TemplateService.Evaluate:input_type -> agentstep.template.v1.EvaluateRequest
+	6,  // 20: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
+	12, // 21: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
+	16, // 22: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
+	18, // 23: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
+	20, // 24: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
+	1,  // 25: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
+	3,  // 26: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
+	5,  // 27: agentstep.template.v1.TemplateService.Evaluate:output_type -> agentstep.template.v1.EvaluateResponse
+	10, // 28: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
+	13, // 29: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
+	17, // 30: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
+	19, // 31: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
+	21, // 32: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
+	25, // [25:33] is the sub-list for method output_type
+	17, // [17:25] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_template_v1_template_proto_init() }

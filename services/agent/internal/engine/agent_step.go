@@ -21,6 +21,7 @@ const mostRepairs = 2
 // agentStep is the model loop. What it knows is its transcript.
 type agentStep struct {
 	transcript
+	gate
 
 	// The conversation with one provider, which the transcript can always rebuild.
 	conversation model.Conversation
@@ -30,9 +31,13 @@ type agentStep struct {
 }
 
 func newAgentStep(s *step) *agentStep {
-	a := &agentStep{transcript: newTranscript(s)}
+	a := &agentStep{transcript: newTranscript(s), gate: gate{review: request{step: s}}}
 	s.own = func() allowance {
-		return allowance{"step", a.Agent.Budget, a.usage.GetTotalTokens(), a.cost.GetUsd(), a.unmetered}
+		var before allowance
+		if s.examination != nil {
+			before = s.examination.of.own()
+		}
+		return allowance{"step", a.Agent.Budget, before.tokens + a.usage.GetTotalTokens(), before.usd + a.cost.GetUsd(), before.unmetered || a.unmetered}
 	}
 	return a
 }
@@ -40,6 +45,8 @@ func newAgentStep(s *step) *agentStep {
 func (a *agentStep) advance() error {
 	var err error
 	switch {
+	case a.prompt == nil && a.examination != nil:
+		return a.briefExaminer()
 	case a.prompt == nil:
 		return a.brief()
 	case a.reply == nil && a.nextIsLast() && (a.hasTools() || a.round > 0) && !a.toldLastRound:
@@ -60,7 +67,7 @@ func (a *agentStep) advance() error {
 		err = a.judgeAnswer()
 	}
 	if failed, ok := errors.AsType[*failure](err); ok {
-		if failed.output, err = a.result(false, ""); err == nil {
+		if failed.output, err = a.result(false, a.kept); err == nil {
 			return failed
 		}
 	}
@@ -127,10 +134,14 @@ func (a *agentStep) finish(final bool, structured string, warnings ...string) er
 	if final && a.toldLastRound {
 		warnings = append(warnings, fmt.Sprintf("the answer was forced in round %d, the last", a.round))
 	}
+	structured, err := a.passGate(final, structured)
+	if err != nil {
+		return err
+	}
 	output, err := a.result(final, structured, append(warnings, a.overspent()...)...)
 	if err == nil {
 		if a.Source.GetAgent().GetThread() {
-			a.ending.Said = a.content()
+			a.ending.Said = a.said()
 		}
 		a.end(output)
 	}
@@ -142,7 +153,7 @@ func (a *agentStep) content() string { return answer.WithoutReasoning(model.Text
 func (a *agentStep) result(final bool, structured string, warnings ...string) (string, error) {
 	route := a.routes[0]
 	output := &agentv1.AgentOutput{
-		Content: a.content(), Structured: structured, Final: final,
+		Content: a.said(), Structured: structured, Final: final, Confidence: a.scores(),
 		Iterations: a.round, ToolsCalled: a.toolsCalled, Usage: a.usage, Cost: a.cost,
 		LatencyMs: runstate.Milliseconds(time.Since(a.began)),
 		Model:     cmp.Or(a.answeredBy, route.Provider.GetModel()), Provider: route.ProviderName, AgentId: a.Agent.ID,

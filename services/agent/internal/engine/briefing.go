@@ -20,7 +20,7 @@ import (
 type briefing struct {
 	*step
 	inputs      map[string]string // JSON by name
-	texts       []string          // of the text documents
+	texts       []spanned         // of the text documents
 	attachments []*runsv1.Attachment
 	files       map[string]string // as in PromptResolved
 	warnings    []string
@@ -71,8 +71,8 @@ func (b *briefing) input(input *plan.Input, value string) (_ string, err error) 
 }
 
 func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
-	resolved := &runsv1.PromptResolved{Tools: b.toolbox.Offered, Files: b.files}
-	var texts [2]string
+	resolved := &runsv1.PromptResolved{Tools: b.toolbox.Offered, Files: b.files, SearchesPdfs: b.Agent.Scoring.SearchesPDFs()}
+	var texts [2]spanned
 	for i, template := range []*plan.Template{b.Agent.SystemPrompt, b.Agent.Prompt} {
 		text, missing, err := b.resolveText(template, b.inputs)
 		if err != nil {
@@ -93,14 +93,17 @@ func (b *briefing) prompt() (*runsv1.PromptResolved, error) {
 			return nil, err
 		}
 	}
-	resolved.SystemPrompt, resolved.Attachments = systemPrompt(b.step, output, texts[0]), b.attachments
-	if resolved.Prompt, err = b.userPrompt(texts[1]); err != nil {
+	system := systemPrompt(b.step, output, texts[0])
+	user, err := b.userPrompt(texts[1])
+	if err != nil {
 		return nil, err
 	}
-	if resolved.GetPrompt() == noPromptNote && strings.TrimSpace(texts[0]) == "" && b.Agent.Role == nil && b.attachments == nil {
+	resolved.SystemPrompt, resolved.SystemPromptData, resolved.Attachments = system.text, system.spans, b.attachments
+	resolved.Prompt, resolved.PromptData = user.text, user.spans
+	if resolved.GetPrompt() == noPromptNote && strings.TrimSpace(texts[0].text) == "" && b.Agent.Role == nil && b.attachments == nil {
 		return nil, fail(runstate.InputError, "the prompt is empty, and the step has nothing else to tell the model")
 	}
-	named := slices.Concat(fileref.Find(texts[0]), fileref.Find(resolved.GetPrompt()))
+	named := slices.Concat(fileref.Find(texts[0].text), fileref.Find(resolved.GetPrompt()))
 	if i := slices.IndexFunc(named, func(id string) bool { return !slices.Contains(slices.Collect(maps.Values(b.files)), id) }); i >= 0 && len(b.toolbox.Offered) == 0 {
 		b.warnings = append(b.warnings, fmt.Sprintf("the prompt names the file %s, but the model was not given its content; attach it under documents", named[i]))
 	}
@@ -128,14 +131,14 @@ func (b *briefing) output() (*plan.Output, error) {
 
 // userPrompt puts the text documents before the author's prompt, and after it the inputs
 // that nothing mentions, and likewise what an agent was delegated.
-func (b *briefing) userPrompt(authored string) (string, error) {
-	if strings.TrimSpace(authored) == "" {
-		authored = noPromptNote
+func (b *briefing) userPrompt(authored spanned) (spanned, error) {
+	if strings.TrimSpace(authored.text) == "" {
+		authored = spanned{text: noPromptNote}
 	}
 	paragraphs, heading, room := slices.Clone(b.texts), inputDataHeading, limits.Value
 	if b.Source.GetAgent().GetThread() {
 		if conversation, _ := b.run.conversation(); conversation != "" {
-			paragraphs = append(paragraphs, conversation)
+			paragraphs = append(paragraphs, dataOf("conversation", conversation))
 		}
 	}
 	paragraphs = append(paragraphs, authored)
@@ -156,11 +159,11 @@ func (b *briefing) userPrompt(authored string) (string, error) {
 		}
 		text, fits := exactjson.ForReading(entry[1], room)
 		if room -= len(text); !fits {
-			return "", fail(runstate.LimitExceeded, "the inputs are larger than the limit of %d MiB together", limits.Value>>20)
+			return spanned{}, fail(runstate.LimitExceeded, "the inputs are larger than the limit of %d MiB together", limits.Value>>20)
 		}
-		paragraphs, heading = append(paragraphs, heading+"### "+entry[0]+"\n"+text), ""
+		paragraphs, heading = append(paragraphs, dataOf(entry[0], text).after(heading+"### "+entry[0]+"\n")), ""
 	}
-	return strings.Join(paragraphs, "\n\n"), nil
+	return joinParagraphs(paragraphs), nil
 }
 
 // route puts the providers that read every attachment natively ahead of those that need

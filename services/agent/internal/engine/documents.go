@@ -104,7 +104,7 @@ func (b *briefing) attach(s source) error {
 		b.warnings = append(b.warnings, fmt.Sprintf("the URL of %q gave a web page, which may be a sign-in page; if that is meant, set mimeType: text/html", file.GetName()))
 	}
 	text, err := b.run.engine.files.GetFileText(b.run.ctx, &toolsv1.GetFileTextRequest{Id: file.GetId()})
-	b.texts = append(b.texts, documentNote(file.GetName(), text.GetText()))
+	b.texts = append(b.texts, dataOf(file.GetName(), documentNote(file.GetName(), text.GetText())))
 	return err
 }
 

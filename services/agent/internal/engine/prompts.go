@@ -25,8 +25,7 @@ const (
 	emptyAnswerNote  = "Your reply was empty. Give your answer."
 )
 
-// systemPrompt puts what may differ between runs last, so that providers can cache the rest.
-func systemPrompt(s *step, output *plan.Output, authored string) string {
+func builtInPrompt(s *step, output *plan.Output) string {
 	paragraphs := []string{baseNote}
 	if s.Source.GetAgent().GetThread() {
 		paragraphs[0] = threadNote
@@ -37,13 +36,19 @@ func systemPrompt(s *step, output *plan.Output, authored string) string {
 	if output != nil {
 		paragraphs = append(paragraphs, schemaNote+output.JSON)
 	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+// systemPrompt puts what may differ between runs last, so that providers can cache the rest.
+func systemPrompt(s *step, output *plan.Output, authored spanned) spanned {
+	paragraphs := []spanned{{text: builtInPrompt(s, output)}}
 	if s.Agent.Role != nil {
-		paragraphs = append(paragraphs, s.Agent.Role.GetInstructions())
+		paragraphs = append(paragraphs, spanned{text: s.Agent.Role.GetInstructions()})
 	}
-	if authored != "" {
+	if authored.text != "" {
 		paragraphs = append(paragraphs, authored)
 	}
-	return strings.Join(paragraphs, "\n\n")
+	return joinParagraphs(paragraphs)
 }
 
 func repairNote(problems error) string {

@@ -24,15 +24,16 @@ func pick(names []string, values map[string]string) string {
 	return picked.String()
 }
 
-func (sc *scope) resolveText(template *plan.Template, stepInputs map[string]string) (text string, unresolved []string, err error) {
+func (sc *scope) resolveText(template *plan.Template, stepInputs map[string]string) (text spanned, unresolved []string, err error) {
 	if template.Needs.GetLiteral() {
-		return exactjson.Text(template.Value), nil, nil
+		return spanned{text: exactjson.Text(template.Value)}, nil, nil
 	}
 	d := sc.dataFor(template.Reads)
 	response, err := sc.run.engine.templates.Resolve(sc.run.ctx, &templatev1.ResolveRequest{
 		Template: exactjson.Text(template.Value), Input: d.input, Steps: d.steps, Absent: d.absent, Inputs: pick(template.Needs.GetInputs(), stepInputs),
+		WithSpans: true,
 	})
-	return response.GetText(), response.GetUnresolved(), badData(err, template)
+	return spanned{response.GetText(), response.GetSpans()}, response.GetUnresolved(), badData(err, template)
 }
 
 // resolveValue fails on any reference that has no value.

@@ -35,6 +35,7 @@ func (t *transcript) closeRound() {
 	message := model.Message{Results: make([]model.Result, len(t.open))}
 	for i, c := range t.open {
 		use, result := &agentv1.ToolUse{Round: t.round, Tool: c.name}, &message.Results[i]
+		attached := len(message.Attachments)
 		*result = model.Result{CallID: t.callIDs[i], Failed: c.result.GetOutcome() != succeeded}
 		switch {
 		case result.Failed:
@@ -57,6 +58,7 @@ func (t *transcript) closeRound() {
 			result.Text += repeatNote
 			t.warn("%s was not sent again in round %d, since it counts as a write; if it is not, say so under the connection's effects", c.name, t.round)
 		}
+		t.observe(c, *result, message.Attachments[attached:])
 		t.toolsCalled = append(t.toolsCalled, use)
 	}
 	if message.Attachments != nil {
@@ -73,9 +75,13 @@ func (t *transcript) show(c *call, rest *remainder) string {
 	}
 	text := cmp.Or(exactjson.Text(part), `""`)
 	if t.shownBytes += len(part); next == 0 {
+		if rest.from > 0 { // it has read on to the end
+			t.trouble.CutResults--
+		}
 		return text
 	}
 	if rest.from == 0 {
+		t.trouble.CutResults++
 		t.warn("the model saw only the first %d of %d bytes from %s in round %d", next, len(rest.result), c.name, t.round)
 	}
 	if t.shownBytes+leastShown >= t.Agent.TotalResultBytes {

@@ -125,7 +125,7 @@ func (r *run) fold(event *runsv1.Event) {
 	case *runsv1.Event_StepEnded:
 		ended := kind.StepEnded
 		r.ended[placeOf(event.GetStep(), event.GetIterations())] = &ending{exactjson.Node{JSON: ended.GetOutput()}, ended.GetError(), ended.GetReturned()}
-		if r.outputBytes += len(ended.GetOutput()); ended.GetError() == nil {
+		if r.outputBytes += len(ended.GetOutput()); ended.GetError() == nil && ended.GetSignal() == "" {
 			r.lastGood = event
 		}
 	}

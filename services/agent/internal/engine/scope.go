@@ -18,6 +18,8 @@ type scope struct {
 	variables  map[string]*exactjson.Node
 	// crowded says that other steps of the run may be under way.
 	crowded bool
+	// examination is set for the step that makes a call to score an answer.
+	examination *examination
 }
 
 // with returns an inner scope that has some names and values in turn, and further iterations.

@@ -24,7 +24,7 @@ func (s *step) start() (err error) {
 	if err := s.run.pace(); err != nil {
 		return err
 	}
-	started := &runsv1.StepStarted{}
+	started := &runsv1.StepStarted{Signal: s.examination.name()}
 	if started.Subject, err = s.subject(); err != nil {
 		return err
 	}
@@ -100,8 +100,8 @@ func (s *step) workspace() (string, error) {
 	if r.plan.Workspace == nil {
 		return cmp.Or(r.started.GetWorkspace(), r.plan.Name, "default"), nil
 	}
-	name, missing, err := s.resolveText(r.plan.Workspace, nil)
-	switch {
+	resolved, missing, err := s.resolveText(r.plan.Workspace, nil)
+	switch name := resolved.text; {
 	case err != nil:
 		return "", err
 	case missing != nil:

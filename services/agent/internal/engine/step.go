@@ -194,6 +194,7 @@ func (s *step) end(output string) {
 	if ended.Output = output; output != "" && len(output) > room {
 		ended = &runsv1.StepEnded{Error: runstate.Failure(runstate.LimitExceeded, "the outputs of the steps pass the limit of %d MiB together", limits.StepOutputs>>20)}
 	}
+	ended.Signal = s.examination.name()
 	if failed := ended.GetError(); failed != nil && failed.GetStep() == "" {
 		failed.Step, failed.Iterations = s.Name, s.iterations
 	}

@@ -18,6 +18,7 @@ import (
 // messages, byte for byte, which providers' caches and signatures depend on.
 type transcript struct {
 	calls // its round is the number of replies so far
+	observed
 
 	// fetches are the calls of the step's inputs, which come before the prompt.
 	fetches authoredCalls
@@ -90,6 +91,9 @@ func (t *transcript) fold(event *runsv1.Event) {
 
 func (t *transcript) takePrompt(prompt *runsv1.PromptResolved) {
 	t.prompt, t.fetches, t.warnings = prompt, authoredCalls{}, append(t.warnings, prompt.GetWarnings()...)
+	if t.examination != nil {
+		t.say(t.examination.material())
+	}
 	t.say(prompt.GetPrompt())
 	for _, attachment := range prompt.GetAttachments() {
 		t.messages[0].Attachments = append(t.messages[0].Attachments, model.Attachment{Attachment: attachment})

@@ -84,6 +84,9 @@ func (chatWire) settings(task *Task, options Options) *exactjson.Object {
 	if task.Tools.Len() > 0 && !accepts.GetReasonsWithTools() {
 		settings.AddText("reasoning_effort", "none")
 	}
+	if task.Logprobs {
+		settings.Add("logprobs", "true")
+	}
 	if options.NoTools {
 		settings.AddText("tool_choice", "none")
 	}

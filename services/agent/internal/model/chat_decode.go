@@ -78,6 +78,7 @@ func (d *chatDecoder) envelope(body gjson.Result) (choice gjson.Result, err erro
 		return choice, errorIn(body)
 	}
 	d.result.ProviderStop = cmp.Or(choice.Get("finish_reason").Str, d.result.GetProviderStop())
+	addLogprobs(&d.result, choice.Get("logprobs.content"))
 	return choice, errorIn(choice)
 }
 

@@ -23,6 +23,8 @@ type Task struct {
 	Timeout      time.Duration
 	// StableSystem says that every run of the step has the same system prompt.
 	StableSystem bool
+	// Logprobs asks for the log-probability of each token.
+	Logprobs bool
 }
 
 // Options is what may differ from one call to the next.

@@ -72,6 +72,9 @@ func (responsesWire) settings(task *Task, options Options) *exactjson.Object {
 	if task.MaxTokens > 0 {
 		settings.Add("max_output_tokens", strconv.Itoa(max(int(task.MaxTokens), responsesLeastTokens)))
 	}
+	if task.Logprobs {
+		settings.Add("include", `["message.output_text.logprobs"]`)
+	}
 	if options.NoTools {
 		settings.AddText("tool_choice", "none")
 	}
@@ -132,6 +135,7 @@ func (d *responsesDecoder) reply() (*runsv1.ModelReplied, error) {
 			var text string
 			for _, content := range item.Get("content").Array() {
 				text += content.Get("text").Str
+				addLogprobs(&d.result, content.Get("logprobs"))
 				d.result.Refusal += content.Get("refusal").Str
 			}
 			if part = textPart(text); item.Get("phase").Str == "commentary" {

@@ -45,6 +45,8 @@ var byModel = []struct {
 	{regexp.MustCompile(`^gpt-5\.[1-4]($|-)`), &capabilities{Temperature: new(true)}},
 	{regexp.MustCompile(`^gpt-5\.6`), &capabilities{ReasonsWithTools: new(false)}},
 	{regexp.MustCompile(`^gpt-(4o|4\.1|[5-9])`), &capabilities{Pdfs: new(true)}},
+	{regexp.MustCompile(`^gpt-(4o|4\.1)`), &capabilities{Logprobs: new(true)}},
+	{regexp.MustCompile(`^(gpt-[5-9]|o\d|claude-)`), &capabilities{Logprobs: new(false)}},
 	// Some servers drop an image that the model cannot read, and answer anyway.
 	{regexp.MustCompile(`^(qwen|qwq|deepseek|smollm|(meta-)?llama-?[23]|gpt-(3|oss)|o[13]-mini)`), &capabilities{Images: new(false), Pdfs: new(false)}},
 	{regexp.MustCompile(`^(qwen|deepseek|(meta-)?llama).*(vl|vision|omni|ocr)|^qwen3\.[5-9]-(plus|flash)`), &capabilities{Images: new(true)}},

@@ -63,6 +63,8 @@ func (a *adviser) walk(steps []*Step, ignored []string) {
 				a.advice.Add(step.at, "%s (ignore: [%s])", advice, rule.name)
 			}
 		}
+		// A gate judges the answer, which comes after the step's own tool calls.
+		a.guarded = a.guarded || gated(step.Source.GetAgent())
 		if step.isAction() || step.Ask != nil {
 			a.previous = step
 		}
@@ -137,7 +139,7 @@ func (a *adviser) unguardedWrite(step *Step) string {
 	if len(writes) == 0 {
 		return ""
 	}
-	return problem.Shorten(strings.Join(writes, ", "), 120) + " can write with nobody's say; give it approval: true, or put an approval step or a step with requiredConfidence before it"
+	return problem.Shorten(strings.Join(writes, ", "), 120) + " can write with nobody's say; give it approval: true, or put an approval step or a step with requiredConfidence MED or HIGH before it"
 }
 
 func (*adviser) idleRounds(step *Step) string {

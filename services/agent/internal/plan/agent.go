@@ -40,6 +40,8 @@ type Agent struct {
 	Output          *Output
 	OutputReference *Template
 	Budget          *agentv1.Budget // may be nil
+	// Scoring is nil for a step that is only a part of another.
+	Scoring *Scoring
 
 	MaxRounds                     int32
 	ResultBytes, TotalResultBytes int
@@ -140,6 +142,7 @@ func newRoute(step *agentv1.Step, name string, pinned *agentv1.Plan) *Route {
 		MaxTokens:    source.GetMaxTokens(),
 		Timeout:      time.Duration(cmp.Or(source.GetTimeoutMs(), defaultTimeoutMs)) * time.Millisecond,
 		StableSystem: !strings.Contains(source.GetSystemPrompt(), "{{"),
+		Logprobs:     wantsLogprobs(source, provider),
 	}}
 	// Anthropic's scale ends at 1.
 	tooHot := provider.GetType() == agentv1.Provider_TYPE_ANTHROPIC && source.GetTemperature() > 1

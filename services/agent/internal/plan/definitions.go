@@ -28,6 +28,8 @@ const (
 	RoleKind      = "role"
 	ProviderKind  = "provider"
 	ModelRoleKind = "model-role"
+	// CalibrationKind is named by the version of a step.
+	CalibrationKind = "calibration"
 )
 
 // Definitions is everything that a flow can name.
@@ -36,6 +38,7 @@ type Definitions struct {
 	Roles     map[string][]*agentv1.Role   // every version, oldest first
 	Providers map[string]*agentv1.Provider // as model.Describe returns them
 	Models    map[string]string            // provider by model role
+	Fits      map[string]*agentv1.Fit      // by the version of a step
 	Catalog   *toolsv1.Catalog
 	// AssumeVersions lets the latest version of a role stand in for one that is not here.
 	AssumeVersions bool
@@ -49,7 +52,7 @@ type Definitions struct {
 func (r *Registry) Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions, error) {
 	d := &Definitions{
 		Flows: map[string]*agentv1.Flow{}, Roles: map[string][]*agentv1.Role{}, Providers: map[string]*agentv1.Provider{},
-		Models: map[string]string{}, Catalog: catalog, FindFlow: r.FindFlow, CheckScript: r.checkScript,
+		Models: map[string]string{}, Fits: map[string]*agentv1.Fit{}, Catalog: catalog, FindFlow: r.FindFlow, CheckScript: r.checkScript,
 	}
 	for _, definition := range stored {
 		message, err := Open(definition)
@@ -63,6 +66,8 @@ func (r *Registry) Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog)
 			d.Roles[name] = append(d.Roles[name], message)
 		case *agentv1.Provider:
 			d.Providers[name] = model.Describe(message)
+		case *agentv1.Calibration:
+			d.Fits[name] = message.GetFit()
 		default:
 			d.Models[name] = string(definition.GetBody())
 		}
@@ -92,7 +97,7 @@ func (d *Definitions) flow(reference string) (*agentv1.Flow, error) {
 	return flow, nil
 }
 
-// Open returns a stored flow, role or provider with its name and version. A model role,
+// Open returns a stored calibration, or a flow, role or provider with its name and version. A model role,
 // whose body is only a provider's name, gives nil.
 func Open(d *runsv1.Definition) (message proto.Message, err error) {
 	switch d.GetKind() {
@@ -102,6 +107,8 @@ func Open(d *runsv1.Definition) (message proto.Message, err error) {
 		message = &agentv1.Role{Name: d.GetName(), Version: d.GetVersion(), CreateTime: d.GetCreateTime()}
 	case ProviderKind:
 		message = &agentv1.Provider{Name: d.GetName(), Version: d.GetVersion(), CreateTime: d.GetCreateTime(), Id: new(derivedID(d.GetName()))}
+	case CalibrationKind:
+		message = &agentv1.Calibration{}
 	default:
 		return nil, nil
 	}

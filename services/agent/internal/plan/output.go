@@ -114,7 +114,9 @@ func messageSchema(message protoreflect.MessageDescriptor, inline string) string
 	for i := range message.Fields().Len() {
 		field := message.Fields().Get(i)
 		value := `{"type":"` + cmp.Or(typeOfKind[field.Kind()], "string") + `"}`
-		if field.Message() != nil {
+		if field.IsMap() {
+			value = `{"type":"object"}`
+		} else if field.Message() != nil {
 			value = messageSchema(field.Message(), inline)
 		} else if apijson.KindOf(field) != commonv1.Json_JSON_UNSPECIFIED {
 			value = inline

@@ -65,6 +65,7 @@ func (c *compiler) pinStep(at problem.Path, step *agentv1.Step, d *Definitions) 
 	t := stepPinner{c, d, &agentv1.StepPlan{}, c.capped || c.pinned.GetFlow().GetBudget().GetUsd() > 0 || step.GetAgent().GetBudget().GetUsd() > 0}
 	if step.GetAgent() != nil {
 		t.agent(at, step.GetAgent())
+		t.pinScoring(at, step)
 	}
 	if script := step.GetScript(); script != nil {
 		checked, err := d.CheckScript(&toolsv1.CheckScriptRequest{Language: script.GetLanguage(), Code: script.GetCode()})

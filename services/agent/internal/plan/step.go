@@ -109,6 +109,8 @@ func (c *compiler) step(at problem.Path, source *agentv1.Step) *Step {
 // settings builds the templates of the kinds that have their own.
 func (c *compiler) settings(step *Step) {
 	switch kind := step.Source.GetKind().(type) {
+	case *agentv1.Step_Agent:
+		c.scoring(step, kind.Agent)
 	case *agentv1.Step_Transform:
 		step.Parts["mapper"] = c.mapper(step.at.Key("mapper"), kind.Transform.GetMapper())
 	case *agentv1.Step_Script:

@@ -102,6 +102,9 @@ func (t *Tape) End(run *runsv1.Run, handled bool) {
 }
 
 func describeFailure(failure *runsv1.Failure) string {
+	if failure.GetReason() == runstate.ConfidenceNotMet { // its message has a score, which a live model never repeats
+		return pick(failure, "reason", "step")
+	}
 	return pick(failure, "reason", "code", "message", "step")
 }
 
@@ -137,8 +140,8 @@ func (o outline) start(p *pass) string {
 }
 
 func (o outline) end(p *pass) string {
-	// The end of a step that holds others only repeats theirs.
-	if flowtree.Bodies("", o.steps[p.Step]) != nil {
+	// The end of a step that holds others only repeats theirs, and what a scoring call gives shows in its step's.
+	if flowtree.Bodies("", o.steps[p.Step]) != nil || p.ended.GetSignal() != "" {
 		return "{}"
 	}
 	return object("output", p.ended.GetOutput(), "error", describeFailure(p.ended.GetError()))

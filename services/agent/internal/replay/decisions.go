@@ -10,6 +10,9 @@ import (
 )
 
 func describeRequest(pending *runsv1.Pending) string {
+	if pending.GetKind() == runsv1.Pending_KIND_REVIEW {
+		return pick(pending, "kind", "value", "approvers", "schema")
+	}
 	return pick(pending, "kind", "message", "tool", "connection", "arguments", "slot", "choices", "value", "approvers", "schema")
 }
 

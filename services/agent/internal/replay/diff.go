@@ -70,6 +70,8 @@ func steady(value string, live bool) string {
 		switch {
 		case !isAgents:
 			kept.Add(key, steady(member, live))
+		case key == "confidence" && !live:
+			kept.Add(key, exactjson.Overlay(`{"version":""}`, member))
 		case key == answer || key == "final" || !live && key != "content" && !slices.Contains(varying, key):
 			kept.Add(key, member)
 		}

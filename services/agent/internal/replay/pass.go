@@ -74,7 +74,7 @@ func (h *history) enter(place Place, event *runsv1.Event) *pass {
 
 func (h *history) fold(event *runsv1.Event) {
 	switch kind := event.GetKind().(type) {
-	case *runsv1.Event_RunStarted, *runsv1.Event_RunEnded:
+	case *runsv1.Event_RunStarted, *runsv1.Event_RunEnded, *runsv1.Event_RunLabelled:
 	case *runsv1.Event_DecisionRequested:
 		h.request(kind.DecisionRequested.GetPending(), event)
 	case *runsv1.Event_RunWaiting:

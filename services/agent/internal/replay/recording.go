@@ -70,6 +70,7 @@ func (s Store) readRun(ctx context.Context, r *Recording, id string) error {
 		return err
 	}
 	r.ids, r.journals[id] = append(r.ids, id), events
+	searchesPDFs := map[string]bool{}
 	for _, event := range events {
 		if child := event.GetToolReturned().GetChildRun(); child != "" && r.journals[child] == nil {
 			if err := s.readRun(ctx, r, child); err != nil {
@@ -82,8 +83,22 @@ func (s Store) readRun(ctx context.Context, r *Recording, id string) error {
 				return err
 			}
 		}
+		if searchesPDFs[event.GetStep()] = searchesPDFs[event.GetStep()] || event.GetPromptResolved().GetSearchesPdfs(); searchesPDFs[event.GetStep()] {
+			s.readTextLayers(ctx, r, slices.Concat(event.GetPromptResolved().GetAttachments(), event.GetToolReturned().GetAttachments()))
+		}
 	}
 	return nil
+}
+
+// readTextLayers keeps what grounding has searched. A scan has none, here as in the run.
+func (s Store) readTextLayers(ctx context.Context, r *Recording, attachments []*runsv1.Attachment) {
+	for _, attachment := range attachments {
+		if id := attachment.GetFile(); attachment.GetMimeType() == fileref.PDF && s.readFile(ctx, r, id) == nil && r.files[id].Text == nil {
+			if text, err := s.Files.GetFileText(ctx, &toolsv1.GetFileTextRequest{Id: id}); err == nil {
+				r.files[id].Text = new(text.GetText())
+			}
+		}
+	}
 }
 
 func (s Store) readFile(ctx context.Context, r *Recording, id string) error {

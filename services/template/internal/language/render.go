@@ -22,6 +22,8 @@ type Renderer struct {
 	Evaluator expression.Evaluator
 	// Awkward is what a parser must know of the data's names.
 	Awkward []string
+	// OnInsert, if set, is told where in a text each reference's value goes.
+	OnInsert func(reference string, start, end int)
 
 	input, steps, inputs exactjson.Node
 	loops                []loop
@@ -199,7 +201,7 @@ func located(text string, err error) error {
 
 func (r *Renderer) render(out *strings.Builder, template *Template, parts []*Part) error {
 	for _, part := range parts {
-		text, err := part.Text, error(nil)
+		text, misses, err := part.Text, r.misses, error(nil)
 		if part.Kind != Text {
 			text, err = r.expand(out, template, part)
 		}
@@ -208,6 +210,9 @@ func (r *Renderer) render(out *strings.Builder, template *Template, parts []*Par
 		}
 		if r.room -= len(text); r.room < 0 {
 			return ErrTooLarge
+		}
+		if r.OnInsert != nil && part.Kind == Insert && r.misses == misses && text != "" {
+			r.OnInsert(template.Written(part.Value), out.Len(), out.Len()+len(text))
 		}
 		out.WriteString(text)
 	}

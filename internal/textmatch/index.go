@@ -1,0 +1,86 @@
+// Package textmatch finds a value in a text, and compares values, as a careful reader would: case,
+// spacing, punctuation and the formats of numbers and dates do not count, and digits always do.
+package textmatch
+
+import (
+	"hash/maphash"
+	"iter"
+)
+
+// Match is a span of a text, in bytes.
+type Match struct {
+	Start, End int
+	// Distance is 0 for an exact match, and for a near one the share of the value that differs.
+	Distance float64
+}
+
+// Index searches one text. It reads the text once each for words, numbers and dates, when first needed.
+type Index struct {
+	text            string
+	phrase          *phrase
+	byWord, figures *postings
+	spans           []Match // of the figures' entries
+	triples         *postings
+	tripleStarts    []int // in the phrase
+}
+
+// New returns the index of a text.
+func New(text string) *Index { return &Index{text: text} }
+
+// mostMatches bounds the work on a value that is everywhere.
+const mostMatches = 32
+
+// Find returns where a JSON string or number is, last first. It gives a near match only if there is no exact one.
+func (x *Index) Find(value string) []Match {
+	text, isText := textOf(value)
+	if amount, ok := parseAmount(text, isText); ok {
+		// Bare digits may be an account number, which people print in groups.
+		if matches := x.findNumber(amount); matches != nil || !isText || !allDigits(text) {
+			return matches
+		}
+	}
+	if x.phrase == nil {
+		x.readWords()
+	}
+	needle := split(text)
+	if days := parseDate(needle); days != nil {
+		return x.findDate(needle, days)
+	}
+	if matches := x.findExact(needle); matches != nil {
+		return matches
+	}
+	return x.findNear(needle)
+}
+
+// postings lists the entries that have each key. Entries count from 0 in the order that they are added.
+type postings struct {
+	lists    map[uint64]list
+	previous []int32
+}
+
+type list struct{ last, length int32 }
+
+var seed = maphash.MakeSeed()
+
+func newPostings(size int) *postings {
+	return &postings{lists: make(map[uint64]list, size/4), previous: make([]int32, 0, size)}
+}
+
+func (p *postings) add(key []byte) {
+	hash := maphash.Bytes(seed, key)
+	before := p.lists[hash]
+	p.lists[hash] = list{offset(len(p.previous)), before.length + 1}
+	p.previous = append(p.previous, before.last)
+}
+
+func (p *postings) of(key []byte) list { return p.lists[maphash.Bytes(seed, key)] }
+
+func (p *postings) entries(l list) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for ; l.length > 0 && yield(int(l.last)); l.length-- {
+			l.last = p.previous[l.last]
+		}
+	}
+}
+
+func offset(i int) int32 { return int32(i) } //nolint:gosec // texts are far below 2 GiB
