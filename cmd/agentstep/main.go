@@ -63,11 +63,11 @@ func execute() int {
 		Short:         "Run the AI step of a business workflow: tools, a checked answer, and a record of every round",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			if understood = !slices.ContainsFunc(os.Args, func(arg string) bool { return !utf8.ValidString(arg) }); !understood {
 				return errors.New("an argument is not UTF-8 text")
 			}
-			return nil
+			return invalid(fromEnvironment(command.Flags()))
 		},
 	}
 	root.AddCommand(
@@ -75,7 +75,7 @@ func execute() int {
 		replayCommand(), testCommand(), evalCommand(), labelCommand(), calibrateCommand(),
 		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
 		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(), backupCommand(), moveCommand(),
-		importCommand(),
+		importCommand(), keysCommand(),
 	)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -33,7 +33,7 @@ func (f *follower) untilSettled(ctx context.Context) (*runsv1.Run, error) {
 	stream, err := f.runs.WatchRun(ctx, &runsv1.WatchRunRequest{Id: f.id, UntilWaiting: true, AfterSequence: f.seen})
 	for err == nil {
 		var event *runsv1.Event
-		if event, err = stream.Recv(); err == nil {
+		if event, err = stream.Recv(); err == nil && event.GetHeartbeat() == nil {
 			f.seen = event.GetSequence()
 			f.visit(event)
 		}

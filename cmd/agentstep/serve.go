@@ -17,6 +17,7 @@ import (
 	"github.com/agentstep/agentstep/internal/files"
 	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/services/agent"
 )
 
@@ -24,11 +25,12 @@ const defaultHTTP = "127.0.0.1:8080"
 
 type serveOptions struct {
 	target
-	http, grpc      string
-	services        []string
-	addresses       map[string]*string
-	drain, takeover time.Duration
-	limits          agent.Config
+	operations
+	http, grpc                 string
+	services                   []string
+	addresses                  map[string]*string
+	drain, takeover, heartbeat time.Duration
+	limits                     agent.Config
 }
 
 func serveCommand() *cobra.Command {
@@ -36,7 +38,7 @@ func serveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve gRPC and REST",
-		Long:  "Apply the config and its flows, serve gRPC and REST on loopback, and finish any runs that were cut short.",
+		Long:  "Apply the config and its flows, serve gRPC and REST, and finish any runs that were cut short.",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return o.serve(command.Context()) },
 	}
@@ -44,6 +46,8 @@ func serveCommand() *cobra.Command {
 	o.dataFlag(command)
 	o.addressFlag(command)
 	flags := command.Flags()
+	o.addFlags(flags)
+	flags.DurationVar(&o.heartbeat, "heartbeat", 15*time.Second, "how long a watch may be silent; keep it under a proxy's idle timeout")
 	flags.StringVar(&o.http, "http", "", "the REST `address` (default "+defaultHTTP+" with the agent service, otherwise none)")
 	flags.StringVar(&o.grpc, "grpc", "127.0.0.1:9090", "the gRPC `address`")
 	flags.StringSliceVar(&o.services, "services", host.All, "the `list` of services to host")
@@ -58,10 +62,12 @@ func serveCommand() *cobra.Command {
 }
 
 func (o *serveOptions) hostConfig() (host.Config, error) {
-	config := host.Config{Services: o.services, Addresses: map[string]string{}, Drain: o.drain, TakeoverAfter: o.takeover, Agent: o.limits}
-	var errs []error
-	if o.takeover < 250*time.Millisecond || o.limits.MostRuns < 1 || o.limits.Retain != 0 && o.limits.Retain < time.Second {
-		errs = append(errs, errors.New("--takeover must be at least 250ms, --max-runs 1, and --retain 1s"))
+	config := host.Config{Services: o.services, Addresses: map[string]string{}, Drain: o.drain, TakeoverAfter: o.takeover, Agent: o.limits, Heartbeat: o.heartbeat}
+	var err error
+	config.Log, err = o.newLog()
+	errs := []error{err, o.secure(&config, slices.ContainsFunc(host.All, func(name string) bool { return !slices.Contains(o.services, name) }))}
+	if min(o.takeover, o.heartbeat) < 250*time.Millisecond || o.limits.MostRuns < 1 || o.limits.Retain != 0 && o.limits.Retain < time.Second {
+		errs = append(errs, errors.New("--takeover and --heartbeat must be at least 250ms, --max-runs 1, and --retain 1s"))
 	}
 	if len(o.services) == 0 {
 		errs = append(errs, errors.New("--services is empty"))
@@ -84,11 +90,16 @@ func (o *serveOptions) hostConfig() (host.Config, error) {
 }
 
 func (o *serveOptions) serve(ctx context.Context) (err error) {
-	log := newLog()
 	config, err := o.hostConfig()
 	if err != nil {
 		return err
 	}
+	log := config.Log
+	stopExporting, err := exportSpans(ctx, o.services, log)
+	if err != nil {
+		return invalid(err)
+	}
+	defer stopExporting()
 	var bundle *files.Bundle
 	if slices.Contains(o.services, host.Agent) {
 		if bundle, err = o.loadConfig(); err != nil {
@@ -101,17 +112,25 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 		log.Warn("--config is not read here: the process that hosts the agent service applies it")
 	}
 
-	grpcListener, err := host.Listen(ctx, o.grpc)
+	grpcListener, err := host.Listen(ctx, o.grpc, config.Access.Required)
 	if err != nil {
 		return listenError("--grpc", err)
 	}
-	addresses := []any{"services", o.services, "grpc", grpcListener.Addr()}
+	addresses := []any{"services", o.services, "grpc", grpcListener.Addr().String()}
 	var httpListener net.Listener
 	if o.http != "" {
-		if httpListener, err = host.Listen(ctx, o.http); err != nil {
+		if httpListener, err = host.Listen(ctx, o.http, config.Access.Required); err != nil {
 			return listenError("--http", err)
 		}
-		addresses = append(addresses, "http", httpListener.Addr())
+		addresses = append(addresses, "http", httpListener.Addr().String())
+	}
+	if o.metrics != "" {
+		listener, err := host.Listen(ctx, o.metrics, config.Access.Required)
+		if err != nil {
+			return listenError("--metrics", err)
+		}
+		defer telemetry.ServeMetrics(listener).Close()
+		log.Info("metrics", "address", listener.Addr().String())
 	}
 	h, err := o.host(ctx, config)
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 // target is where a command's services are: in a running server, or in its own process.
 type target struct {
 	server, data, database, config, blobs string
+	token, ca                             string
 	allowed                               []string
 	json                                  bool
 }
@@ -38,7 +40,7 @@ type connection interface {
 func (t *target) dataFlag(command *cobra.Command) {
 	command.PersistentFlags().StringVar(&t.data, "data", ".agentstep", "the `folder` that holds runs and credentials")
 	command.PersistentFlags().StringVar(&t.database, "database", "", "keep them in the PostgreSQL database at this `URL` instead")
-	command.PersistentFlags().StringVar(&t.blobs, "blobs", os.Getenv("AGENTSTEP_BLOBS"), "the folder or s3:// `URL` that holds files (default: files/ in the data folder, or the database)")
+	command.PersistentFlags().StringVar(&t.blobs, "blobs", "", "the folder or s3:// `URL` that holds files (default: files/ in the data folder, or the database)")
 }
 
 func (t *target) addressFlag(command *cobra.Command) {
@@ -50,7 +52,9 @@ func (t *target) jsonFlag(command *cobra.Command) {
 }
 
 func (t *target) serverFlag(command *cobra.Command) {
-	command.PersistentFlags().StringVar(&t.server, "server", "", "use the running server at this `address`")
+	command.PersistentFlags().StringVar(&t.server, "server", "", "use the running server at this `address`; with https://, over TLS")
+	command.PersistentFlags().StringVar(&t.token, "token", "", "the API `key` or OIDC token to show that server")
+	command.PersistentFlags().StringVar(&t.ca, "tls-ca", "", "the `file` of the CA that signs its certificate (default: the system's)")
 }
 
 func (t *target) configFlag(command *cobra.Command) {
@@ -115,7 +119,7 @@ func (t *target) with(ctx context.Context, services []string, use func(connectio
 	case t.server != "" && t.allowed != nil:
 		return invalid(errors.New("--allow-address is a setting of the server; give it to 'agentstep serve'"))
 	case t.server != "":
-		conn, err = rpc.Dial(strings.TrimSuffix(strings.TrimPrefix(t.server, "http://"), "/"))
+		conn, err = t.dial()
 		err = invalid(err)
 	default:
 		conn, err = t.host(ctx, host.Config{Services: services})
@@ -132,8 +136,22 @@ func (t *target) with(ctx context.Context, services []string, use func(connectio
 	return errors.Join(err, conn.Close())
 }
 
+func (t *target) dial() (*grpc.ClientConn, error) {
+	var identity rpc.Identity
+	address, secure := strings.CutPrefix(strings.TrimSuffix(strings.TrimPrefix(t.server, "http://"), "/"), "https://")
+	if secure || t.ca != "" {
+		identity.TLS = &rpc.Certificates{CA: t.ca}
+	}
+	if t.token != "" {
+		identity.Headers = func(context.Context) map[string]string {
+			return map[string]string{"authorization": "Bearer " + strings.TrimSpace(t.token)}
+		}
+	}
+	return rpc.Dial(address, identity)
+}
+
 func (t *target) host(ctx context.Context, config host.Config) (_ *host.Host, err error) {
-	config.Location, config.Log, config.Tools.Blobs = t.location(), newLog(), t.blobs
+	config.Location, config.Log, config.Tools.Blobs = t.location(), cmp.Or(config.Log, newLog()), t.blobs
 	if config.Tools.SecretKey, err = secretKey("AGENTSTEP_SECRET_KEY"); err != nil {
 		return nil, err
 	}
@@ -165,7 +183,9 @@ func (t *target) has(service string) bool {
 	return found != nil || t.server+t.database != ""
 }
 
-func newLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
+func newLog() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
 
 // loadConfig returns nil if there is no config to apply. A server has its own.
 func (t *target) loadConfig() (*files.Bundle, error) {

@@ -8,15 +8,11 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
 )
-
-// keepAliveEvery is under the idle timeout of common proxies.
-const keepAliveEvery = 15 * time.Second
 
 // streamEvents is WatchRun as server-sent events. The last is named end, or error if the
 // stream broke, so a client can tell a finished run from a lost connection.
@@ -30,27 +26,10 @@ func streamEvents(w http.ResponseWriter, r *http.Request, runs runsv1.RunsServic
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
-	frames := make(chan string)
-	go func() {
-		defer close(frames)
-		for last := false; !last; {
-			var frame string
-			frame, last = nextFrame(stream)
-			select {
-			case frames <- frame:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	for frame, open := ": watching\n\n", true; open; {
-		if _, err := io.WriteString(w, frame); err != nil || http.NewResponseController(w).Flush() != nil {
+	w.Header().Set("X-Accel-Buffering", "no")
+	for frame, last := ": watching\n\n", false; ; frame, last = nextFrame(stream) {
+		if _, err := io.WriteString(w, frame); err != nil || http.NewResponseController(w).Flush() != nil || last {
 			return
-		}
-		select {
-		case frame, open = <-frames:
-		case <-time.After(keepAliveEvery):
-			frame = ": keep-alive\n\n"
 		}
 	}
 }
@@ -78,6 +57,9 @@ func nextFrame(stream runsv1.RunsService_WatchRunClient) (frame string, last boo
 	}
 	if err != nil {
 		return fmt.Sprintf("event: error\ndata: %s\n\n", errorBody(err)), true
+	}
+	if event.GetHeartbeat() != nil {
+		return ": keep-alive\n\n", false
 	}
 	if event.GetTextDelta() != nil {
 		return fmt.Sprintf("event: delta\ndata: %s\n\n", data), false

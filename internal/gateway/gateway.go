@@ -20,6 +20,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/mcpserver"
@@ -27,8 +28,9 @@ import (
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
-// New returns the handler of every REST route.
-func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, error) {
+// New returns the handler of every REST route. ready says why the process should get no calls.
+func New(ctx context.Context, services grpc.ClientConnInterface, guard *access.Guard, ready func(context.Context) error) (http.Handler, error) {
+	services = access.Guarded{ClientConnInterface: services}
 	installQueryParser()
 	noHeaders := func(string) (string, bool) { return "", false }
 	api := runtime.NewServeMux(
@@ -51,6 +53,7 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 		agentv1.RegisterDefinitionsServiceHandlerClient(ctx, api, agentv1.NewDefinitionsServiceClient(services)),
 		agentv1.RegisterLabelsServiceHandlerClient(ctx, api, agentv1.NewLabelsServiceClient(services)),
 		runsv1.RegisterRunsServiceHandlerClient(ctx, api, runs),
+		runsv1.RegisterAccessServiceHandlerClient(ctx, api, runsv1.NewAccessServiceClient(services)),
 		agentv1.RegisterReplayServiceHandlerClient(ctx, api, agentv1.NewReplayServiceClient(services)),
 		agentv1.RegisterAgentServiceHandlerClient(ctx, api, agentv1.NewAgentServiceClient(services)),
 	); err != nil {
@@ -59,7 +62,6 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 	mux := http.NewServeMux()
 	mux.Handle("/", files.withForms(limitBody(limits.Value, api)))
 	mux.Handle("POST /v1/files", limitBody(largestForm, http.HandlerFunc(files.upload)))
-	mux.HandleFunc("GET /v1/files/{id}/content", files.download)
 	mux.HandleFunc("GET /v1/runs/{id}/events", func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
 			streamEvents(w, r, runs)
@@ -67,13 +69,16 @@ func New(ctx context.Context, services grpc.ClientConnInterface) (http.Handler, 
 			api.ServeHTTP(w, r)
 		}
 	})
-	mux.Handle("POST /v1/flows/{name}/webhook", limitBody(limits.Value, webhook{agentv1.NewAgentServiceClient(services)}))
-	mux.Handle("/mcp", mcpserver.New(services).Handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, []byte(`{"status":"SERVING"}`))
-	})
-	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, gen.OpenAPI) })
-	return mux, nil
+	mux.Handle("/mcp", mcpserver.Handler(services))
+
+	open := http.NewServeMux()
+	open.Handle("/", traced(authenticated(guard, mux)))
+	open.Handle("GET /v1/files/{id}/content", signed(access.Read, http.HandlerFunc(files.download)))
+	open.Handle("POST /v1/flows/{name}/webhook", traced(signed(access.Run, limitBody(limits.Value, webhook{agentv1.NewAgentServiceClient(services)}))))
+	open.Handle("GET /healthz", probe(func(context.Context) error { return nil }))
+	open.Handle("GET /readyz", probe(ready))
+	open.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, gen.OpenAPI) })
+	return open, nil
 }
 
 func errTooLarge(limit int64) error {
@@ -114,7 +119,7 @@ func LocalOnly(next http.Handler) http.Handler {
 		switch {
 		case !IsLoopback(host):
 			writeError(w, 0, problem.Status(codes.PermissionDenied, "FOREIGN_HOST", "this server answers only as localhost or a loopback address, not as %q", host))
-		case origin != "" && origin != "http://"+r.Host || site == "cross-site" || site == "same-site":
+		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host || site == "cross-site" || site == "same-site":
 			writeError(w, 0, problem.Status(codes.PermissionDenied, "FOREIGN_ORIGIN", "this server does not answer pages of another origin"))
 		default:
 			next.ServeHTTP(w, r)

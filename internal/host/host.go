@@ -11,12 +11,14 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/rpc"
 	"github.com/agentstep/agentstep/internal/sqldb"
@@ -52,7 +54,12 @@ type Config struct {
 	Tools tools.Config
 	// Drain is how long work under way may go on at shutdown.
 	Drain time.Duration
-	Log   *slog.Logger
+	// Heartbeat is as in the runs service.
+	Heartbeat time.Duration
+	Access    access.Config
+	// TLS secures what the process serves and, if it has a CA, its calls to the other services. It may be nil.
+	TLS *rpc.Certificates
+	Log *slog.Logger
 }
 
 // Host is the running services. It is a connection to each of them, hosted or not.
@@ -62,6 +69,7 @@ type Host struct {
 	hosted   map[string]service
 	conns    map[string]grpc.ClientConnInterface
 	teardown []io.Closer
+	stopping atomic.Bool
 }
 
 type service interface{ Register(grpc.ServiceRegistrar) }
@@ -84,7 +92,11 @@ func (h *Host) connect(ctx context.Context, name string) error {
 		if h.config.Addresses[name] == "" {
 			return nil
 		}
-		conn, err := rpc.Dial(h.config.Addresses[name])
+		identity := rpc.Identity{Headers: h.config.Access.Headers}
+		if h.config.TLS != nil && h.config.TLS.CA != "" {
+			identity.TLS = h.config.TLS
+		}
+		conn, err := rpc.Dial(h.config.Addresses[name], identity)
 		if err != nil {
 			return fmt.Errorf("the address of the %s service: %w", name, err)
 		}
@@ -119,7 +131,7 @@ func (h *Host) newService(ctx context.Context, name string) (service, error) {
 		}
 		return tools.New(ctx, config)
 	case Runs:
-		config := runs.Config{Location: h.config.Location, Log: h.config.Log}
+		config := runs.Config{Location: h.config.Location, Heartbeat: h.config.Heartbeat, Log: h.config.Log}
 		if !slices.Contains(h.config.Services, Agent) || config.Location.URL != "" {
 			config.TakeoverAfter = cmp.Or(h.config.TakeoverAfter, 5*time.Second)
 		}

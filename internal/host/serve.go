@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/gateway"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/rpc"
@@ -26,17 +28,17 @@ import (
 var forwardable = map[string][]*grpc.ServiceDesc{
 	Template: {&templatev1.TemplateService_ServiceDesc},
 	Tools:    {&toolsv1.ToolsService_ServiceDesc, &toolsv1.FilesService_ServiceDesc},
-	Runs:     {&runsv1.RunsService_ServiceDesc},
+	Runs:     {&runsv1.RunsService_ServiceDesc, &runsv1.AccessService_ServiceDesc},
 }
 
-// Listen opens a loopback address. There is no authentication, so it refuses any other.
-func Listen(ctx context.Context, address string) (net.Listener, error) {
+// Listen opens an address. Unless it is guarded, that must be a loopback one.
+func Listen(ctx context.Context, address string, guarded bool) (net.Listener, error) {
 	name, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	if !gateway.IsLoopback(name) {
-		return nil, fmt.Errorf("%q is not a loopback address such as 127.0.0.1:8080, and this server has no authentication", address)
+	if !guarded && !gateway.IsLoopback(name) {
+		return nil, fmt.Errorf("%q is not a loopback address such as 127.0.0.1:8080, so it needs authentication; add --auth", address)
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)
 }
@@ -44,29 +46,37 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 // Serve answers gRPC, and REST unless httpListener is nil, until the context ends. From
 // now on the process also takes over unfinished runs.
 func (h *Host) Serve(ctx context.Context, grpcListener, httpListener net.Listener) error {
-	rest, err := gateway.New(ctx, h)
+	guard := access.NewGuard(h.config.Access, h, h.agent == nil)
+	rest, err := gateway.New(ctx, h, guard, h.ready)
 	if err != nil {
 		return err
 	}
 	status := health.NewServer()
 	// The HTTP port speaks gRPC too, so --server takes either. That needs a server of its
 	// own, since one inside an HTTP handler cannot stop gracefully.
-	grpcServer, overHTTP := h.newGRPCServer(status), h.newGRPCServer(status)
+	grpcServer, overHTTP := h.newGRPCServer(status, guard), h.newGRPCServer(status, guard)
 	httpServer := &http.Server{
-		Handler: gateway.LocalOnly(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 				overHTTP.ServeHTTP(w, r)
 			} else {
 				rest.ServeHTTP(w, r)
 			}
-		})),
+		}),
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
 	}
 	httpServer.Protocols.SetHTTP1(true)
+	httpServer.Protocols.SetHTTP2(true)
 	httpServer.Protocols.SetUnencryptedHTTP2(true)
+	if !guard.Required() {
+		httpServer.Handler = gateway.LocalOnly(httpServer.Handler)
+	}
+	if h.config.TLS != nil && httpListener != nil {
+		httpListener = tls.NewListener(httpListener, h.config.TLS.ServerConfig())
+	}
 
 	failed := make(chan error, 2)
 	go func() { failed <- grpcServer.Serve(grpcListener) }()
@@ -81,6 +91,7 @@ func (h *Host) Serve(ctx context.Context, grpcListener, httpListener net.Listene
 	case <-ctx.Done():
 	}
 
+	h.stopping.Store(true)
 	status.Shutdown()
 	if h.agent != nil {
 		err = errors.Join(err, h.agent.Close())
@@ -99,12 +110,12 @@ func (h *Host) Serve(ctx context.Context, grpcListener, httpListener net.Listene
 	return errors.Join(err, httpServer.Close())
 }
 
-func (h *Host) newGRPCServer(status *health.Server) *grpc.Server {
+func (h *Host) newGRPCServer(status *health.Server, guard *access.Guard) *grpc.Server {
 	maxMessage := limits.InternalMessage
 	if h.agent != nil {
 		maxMessage = limits.Value
 	}
-	server := rpc.NewServer(rpc.Interceptors{Log: h.config.Log}, maxMessage)
+	server := rpc.NewServer(rpc.Interceptors{Log: h.config.Log, Guard: guard}, maxMessage, h.config.TLS)
 	for name, conn := range h.conns {
 		s := h.hosted[name]
 		if s == nil {
@@ -121,7 +132,7 @@ func (h *Host) newGRPCServer(status *health.Server) *grpc.Server {
 	for name := range server.GetServiceInfo() {
 		status.SetServingStatus(name, healthv1.HealthCheckResponse_SERVING)
 	}
-	healthv1.RegisterHealthServer(server, status)
+	healthv1.RegisterHealthServer(server, healthServer{status, h})
 	reflection.Register(server)
 	return server
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/schema"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 // Server has a tool for each flow, as of the latest request.
@@ -59,9 +60,21 @@ func (s *Server) ServeStdio(ctx context.Context) error {
 	return s.sdk.Run(ctx, &mcp.StdioTransport{MaxLineLength: limits.Value})
 }
 
-// Handler speaks streamable HTTP, with no sessions.
-func (s *Server) Handler() http.Handler {
-	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, &mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: limits.Value})
+// Handler speaks streamable HTTP, with no sessions, and offers each tenant its own flows.
+func Handler(services grpc.ClientConnInterface) http.Handler {
+	var servers tenant.Each[struct {
+		sync.Once
+		*Server
+	}]
+	return mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
+		own := servers.Of(r.Context())
+		own.Do(func() { own.Server = New(services) })
+		return own.sdk
+	}, &mcp.StreamableHTTPOptions{
+		Stateless: true, MaxRequestBodyBytes: limits.Value,
+		// The gateway does this where there is no authentication. A sidecar's requests come from loopback.
+		DisableLocalhostProtection: true,
+	})
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)

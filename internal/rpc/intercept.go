@@ -14,26 +14,59 @@ import (
 
 	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"buf.build/go/protovalidate"
+	"github.com/fullstorydev/grpchan/inprocgrpc"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/sqldb"
+	"github.com/agentstep/agentstep/internal/telemetry"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 // Interceptors check each request before a service sees it, and turn whatever the
 // service returns or panics with into a gRPC status.
-type Interceptors struct{ Log *slog.Logger }
+type Interceptors struct {
+	Log *slog.Logger
+	// Guard is nil within the process, where a call is whoever's its client's context is.
+	Guard *access.Guard
+}
+
+// enter gives a call its caller, tenant and trace.
+func (i Interceptors) enter(ctx context.Context, method string) (_ context.Context, span telemetry.Span, err error) {
+	if i.Guard == nil {
+		client := inprocgrpc.ClientContext(ctx)
+		if caller := access.Of(client); caller != nil {
+			ctx = access.With(ctx, caller)
+		}
+		return telemetry.Inherit(tenant.With(ctx, tenant.Of(client)), client), span, nil
+	}
+	ctx = telemetry.Join(ctx, func(name string) string { return cmp.Or(metadata.ValueFromIncomingContext(ctx, name)...) })
+	// Probes, and the services' calls in the background, start no trace.
+	if telemetry.Traced(ctx) || strings.HasPrefix(method, "/agentstep.agent.") {
+		ctx, span = telemetry.Start(ctx, trace.SpanKindServer, method[1:], "")
+		span.Text("rpc.system.name", "grpc").Text("rpc.method", method[1:])
+	}
+	admitted, err := i.Guard.Admit(ctx, method)
+	return cmp.Or(admitted, ctx), span, err
+}
 
 // Unary is a grpc.UnaryServerInterceptor.
 func (i Interceptors) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (_ any, err error) {
-	defer i.finish(info.FullMethod, &err)
-	if err := check(request); err != nil {
+	ctx, span, err := i.enter(ctx, info.FullMethod)
+	defer i.finish(ctx, span, info.FullMethod, &err)
+	if err == nil {
+		err = check(request)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return handler(ctx, request)
@@ -42,40 +75,52 @@ func (i Interceptors) Unary(ctx context.Context, request any, info *grpc.UnarySe
 // Stream is a grpc.StreamServerInterceptor. The one two-way stream, the journal's,
 // carries what its sender has already checked.
 func (i Interceptors) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
-	defer i.finish(info.FullMethod, &err)
-	if !info.IsClientStream || !info.IsServerStream {
-		stream = checkedStream{stream}
+	ctx, span, err := i.enter(stream.Context(), info.FullMethod)
+	defer i.finish(ctx, span, info.FullMethod, &err)
+	if err != nil {
+		return err
 	}
-	return handler(server, stream)
+	return handler(server, checkedStream{stream, ctx, info.IsClientStream && info.IsServerStream})
 }
 
-type checkedStream struct{ grpc.ServerStream }
+type checkedStream struct {
+	grpc.ServerStream
+	ctx    context.Context
+	twoWay bool
+}
+
+func (s checkedStream) Context() context.Context { return s.ctx }
 
 func (s checkedStream) RecvMsg(request any) error {
-	if err := s.ServerStream.RecvMsg(request); err != nil {
+	if err := s.ServerStream.RecvMsg(request); err != nil || s.twoWay {
 		return err
 	}
 	return check(request)
 }
 
-func (i Interceptors) finish(method string, err *error) {
+func (i Interceptors) finish(ctx context.Context, span telemetry.Span, method string, err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 	}
 	if *err == nil {
+		span.End("")
 		return
+	}
+	log := func() *slog.Logger {
+		return i.Log.With("method", method, "trace", telemetry.TraceID(ctx), "error", *err)
 	}
 	if known, ok := status.FromError(*err); ok {
 		*err = known.Err()
 	} else if errors.Is(*err, context.Canceled) || errors.Is(*err, context.DeadlineExceeded) {
 		*err = status.FromContextError(*err).Err()
 	} else if sqldb.IsOutage(*err) {
-		i.Log.Warn("the database is away or full", "method", method, "error", *err)
+		log().Warn("the database is away or full")
 		*err = problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "the database is away or full")
 	} else {
-		i.Log.Error("request failed", "method", method, "error", *err)
+		log().Error("request failed")
 		*err = problem.Status(codes.Internal, "INTERNAL", "internal error; the server's log has the cause")
 	}
+	span.End(status.Code(*err).String())
 }
 
 func check(request any) error {

@@ -163,6 +163,7 @@ const (
 	ScriptError         = "SCRIPT_ERROR"
 	Rejected            = "REJECTED"
 	Expired             = "EXPIRED"
+	DeadlineExceeded    = "DEADLINE_EXCEEDED"
 	Raised              = "RAISED"
 	ConfidenceNotMet    = "CONFIDENCE_NOT_MET"
 	LimitExceeded       = "LIMIT_EXCEEDED"

@@ -95,3 +95,6 @@ func (db *DB) Close() error {
 
 // IsOutage reports a fault of the database or its disk, not of the query, which may pass.
 func IsOutage(err error) bool { return isSQLiteOutage(err) || isPostgresOutage(err) }
+
+// Ping reports whether the database answers.
+func (db *DB) Ping(ctx context.Context) error { return db.Row(ctx, `SELECT 1`).Scan(new(int)) }

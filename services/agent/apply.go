@@ -16,6 +16,7 @@ import (
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -24,6 +25,11 @@ import (
 func (s *agentServer) Apply(ctx context.Context, request *agentv1.ApplyRequest) (*agentv1.ApplyResponse, error) {
 	if request.GetAssumeVersions() && !request.GetValidateOnly() {
 		return nil, problem.At("assumeVersions", "this goes only with validateOnly")
+	}
+	if len(request.GetProviders())+len(request.GetConnections())+len(request.GetTools()) > 0 || request.GetSource() != "" {
+		if err := access.Need(ctx, access.Admin, "giving providers, connections, tools or a source"); err != nil {
+			return nil, err
+		}
 	}
 	e := &edit{request: request}
 	err := s.apply(ctx, e)
@@ -66,7 +72,10 @@ func (s *Service) apply(ctx context.Context, e *edit) error {
 	if err := s.check(ctx, e, stored.GetDefinitions(), after, preview.GetCatalog()); err != nil || e.request.GetValidateOnly() {
 		return err
 	}
-	defer s.registry.Expire()
+	if err := s.audit(ctx, e.changes...); err != nil {
+		return err
+	}
+	defer s.registry.Expire(ctx)
 	defer s.engine.Providers.Expire()
 	// Tools first, so that no stored flow names one that is not there yet. A caller that
 	// goes away must not leave one service changed and the other not.
@@ -77,6 +86,14 @@ func (s *Service) apply(ctx context.Context, e *edit) error {
 	put, err := s.journal.PutDefinitions(ctx, &runsv1.PutDefinitionsRequest{Definitions: e.writes, Source: e.request.GetSource()})
 	for i, d := range put.GetDefinitions() {
 		e.writes[i].Version, e.writes[i].CreateTime = d.GetVersion(), d.GetCreateTime()
+	}
+	return err
+}
+
+// audit comes before the changes, which span two services, so that none is made without an entry.
+func (s *Service) audit(ctx context.Context, changes ...*commonv1.Change) (err error) {
+	if len(changes) > 0 {
+		_, err = s.journal.RecordChanges(ctx, &runsv1.RecordChangesRequest{Changes: changes})
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/calibration"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -63,7 +64,14 @@ func (s *labelsServer) Calibrate(ctx context.Context, request *agentv1.Calibrate
 		put.Definitions = append(put.Definitions, definition)
 	}
 	if !request.GetValidateOnly() && put.Definitions != nil {
-		defer s.registry.Expire()
+		var changes []*commonv1.Change
+		for _, d := range put.GetDefinitions() {
+			changes = append(changes, &commonv1.Change{Kind: d.GetKind(), Name: d.GetName(), Action: commonv1.Change_ACTION_UPDATE})
+		}
+		if err := s.audit(ctx, changes...); err != nil {
+			return nil, err
+		}
+		defer s.registry.Expire(ctx)
 		_, err = s.journal.PutDefinitions(ctx, put)
 	}
 	return response, err

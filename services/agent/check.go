@@ -24,7 +24,7 @@ import (
 
 // check validates an edit against the definitions as they would be after it.
 func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.Definition, catalog *toolsv1.Catalog) error {
-	merged, err := s.registry.Decode(after, catalog)
+	merged, err := s.registry.Decode(ctx, after, catalog)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *Service) check(ctx context.Context, e *edit, before, after []*runsv1.De
 	if len(e.changes) == 0 {
 		return problems.Err()
 	}
-	old, err := s.registry.Decode(before, catalog)
+	old, err := s.registry.Decode(ctx, before, catalog)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
@@ -49,7 +50,10 @@ func (s *definitionsServer) DeleteConnection(ctx context.Context, request *agent
 	if _, err := s.GetConnection(ctx, &agentv1.GetDefinitionRequest{Name: request.GetName()}); err != nil {
 		return nil, err
 	}
-	defer s.registry.Expire()
+	if err := s.audit(ctx, &commonv1.Change{Kind: "connection", Name: request.GetName(), Action: commonv1.Change_ACTION_REMOVE}); err != nil {
+		return nil, err
+	}
+	defer s.registry.Expire(ctx)
 	_, err := s.vault.PutEntries(ctx, &toolsv1.PutEntriesRequest{RemovedConnections: []string{request.GetName()}})
 	return &agentv1.DeleteDefinitionResponse{}, err
 }

@@ -11,6 +11,7 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/calibration"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/limits"
@@ -39,7 +40,7 @@ func (s *labelsServer) LabelRun(ctx context.Context, request *agentv1.LabelRunRe
 	if err != nil {
 		return nil, err
 	}
-	label := &runsv1.RunLabelled{Expected: answer.GetAnswer(), By: request.GetBy(), Comment: request.GetComment()}
+	label := &runsv1.RunLabelled{Expected: answer.GetAnswer(), By: access.Name(ctx, request.GetBy()), Comment: request.GetComment()}
 	if value := request.GetValue(); value != "" && value != "null" {
 		if label.Expected, err = s.corrected(ctx, answer, value); err != nil {
 			return nil, err

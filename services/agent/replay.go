@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -30,6 +31,11 @@ func (s *replayServer) ExportRun(ctx context.Context, request *agentv1.ExportRun
 }
 
 func (s *replayServer) ReplayRun(ctx context.Context, request *agentv1.ReplayRunRequest) (*agentv1.Replay, error) {
+	if request.GetFlow() != nil || request.GetRecording() != nil {
+		if err := access.Need(ctx, access.Inline, "giving a flow or a recording"); err != nil {
+			return nil, err
+		}
+	}
 	recording, err := s.recordingOf(ctx, request)
 	if err != nil {
 		return nil, err

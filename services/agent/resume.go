@@ -10,6 +10,7 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
@@ -41,7 +42,7 @@ func (s *agentServer) ResumeRun(ctx context.Context, request *agentv1.ResumeRunR
 
 // decide checks a decision, so that a bad one leaves the run waiting, and stores it.
 func (s *Service) decide(ctx context.Context, request *agentv1.ResumeRunRequest, pending *runsv1.Pending) error {
-	resumed := &runsv1.RunResumed{PendingId: pending.GetId(), Decision: request.GetDecision(), Value: request.GetValue(), By: request.GetBy(), Comment: request.GetComment()}
+	resumed := &runsv1.RunResumed{PendingId: pending.GetId(), Decision: request.GetDecision(), Value: request.GetValue(), By: access.Name(ctx, request.GetBy()), Comment: request.GetComment()}
 	if resumed.GetValue() == "null" && resumed.GetDecision() != runsv1.Decision_DECISION_ANSWER {
 		resumed.Value = ""
 	}

@@ -12,8 +12,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
+	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -28,6 +30,11 @@ func (s *Service) deleteRun(ctx context.Context, id string) error {
 	found, err := s.journal.PurgeRun(ctx, &runsv1.PurgeRunRequest{RunId: id, ValidateOnly: true})
 	if err != nil {
 		return err
+	}
+	if access.Of(ctx) != nil {
+		if err := s.audit(ctx, &commonv1.Change{Kind: "run", Name: id, Action: commonv1.Change_ACTION_REMOVE}); err != nil {
+			return err
+		}
 	}
 	files := found.GetFiles()
 	if files != nil {

@@ -14,10 +14,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -40,7 +42,7 @@ func (s *Service) startAgent(ctx context.Context, request *agentv1.RunAgentReque
 	outer := &exactjson.Node{JSON: request.GetSteps()}
 	p, err := s.registry.Inline(ctx, &agentv1.Flow{Steps: []*agentv1.Step{step}}, outer.Keys()...)
 	started := &runsv1.RunStarted{Input: request.GetInput(), Steps: request.GetSteps(), Workspace: request.GetWorkspace(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
-	if started.Callback = request.GetCallback(); err == nil {
+	if started.Callback, started.Deadline = request.GetCallback(), deadlineIn(request.GetTimeoutMs()); err == nil {
 		err = s.complete(ctx, started, p, request.GetFiles())
 	}
 	return s.start(ctx, request, relocate(relocate(err, "steps[0].agent", "step"), "steps[0]", ""), engine.Request{Plan: p, Started: started, Detach: detach})
@@ -55,13 +57,25 @@ func (s *agentServer) StartFlow(ctx context.Context, request *agentv1.RunFlowReq
 }
 
 func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest, detach bool) (*runsv1.Run, error) {
+	if request.GetFlow() != nil || len(request.GetConnections()) > 0 {
+		if err := access.Need(ctx, access.Inline, "giving a flow or choosing connections"); err != nil {
+			return nil, err
+		}
+	}
 	started := &runsv1.RunStarted{Input: request.GetInput(), Connections: request.GetConnections(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
-	started.Callback, started.Message = request.GetCallback(), request.GetMessage()
+	started.Callback, started.Message, started.Deadline = request.GetCallback(), request.GetMessage(), deadlineIn(request.GetTimeoutMs())
 	p, err := s.planOf(ctx, request)
 	if err == nil {
 		err = s.complete(ctx, started, p, request.GetFiles())
 	}
 	return s.start(ctx, request, err, engine.Request{Plan: p, Started: started, Detach: detach})
+}
+
+func deadlineIn(milliseconds int32) *timestamppb.Timestamp {
+	if milliseconds == 0 {
+		return nil
+	}
+	return timestamppb.New(time.Now().Add(time.Duration(milliseconds) * time.Millisecond))
 }
 
 // complete adds a request's files to its input, checks that, and notes what the run uses.

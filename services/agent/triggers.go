@@ -32,10 +32,17 @@ func (s *Service) trigger(ctx context.Context, p *plan.Plan, kind, identity stri
 }
 
 func (s *agentServer) DeliverWebhook(ctx context.Context, request *agentv1.DeliverWebhookRequest) (*agentv1.DeliverWebhookResponse, error) {
+	// Anyone can call this, so it keeps nothing for a tenant that is made up, tells nothing of the
+	// other flows, and opens no older version.
+	notFound := problem.Status(codes.NotFound, "WEBHOOK_NOT_FOUND", "there is no flow of this name with a webhook")
+	if tenant.Of(ctx) != tenant.Default {
+		if known, err := s.journal.ListTenants(ctx, &runsv1.ListTenantsRequest{}); !slices.Contains(known.GetTenants(), tenant.Of(ctx)) {
+			return nil, cmp.Or(err, notFound)
+		}
+	}
 	p, err := s.registry.Stored(ctx, request.GetName())
-	// Anyone can call this, so it tells nothing of the other flows and opens no older version.
 	if status.Code(err) == codes.NotFound || err == nil && (p.Webhook == nil || p.Name != request.GetName()) {
-		return nil, problem.Status(codes.NotFound, "WEBHOOK_NOT_FOUND", "there is no flow of this name with a webhook")
+		return nil, notFound
 	} else if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,10 @@ func (s *journalServer) ClaimRun(ctx context.Context, request *runsv1.ClaimRunRe
 	return &runsv1.ClaimRunResponse{}, describe(err, request.GetRunId())
 }
 
+func (s *journalServer) ExpireRun(ctx context.Context, request *runsv1.ExpireRunRequest) (*runsv1.ExpireRunResponse, error) {
+	return &runsv1.ExpireRunResponse{}, describe(s.journal.Expire(ctx, tenant.Of(ctx), request.GetRunId()), request.GetRunId())
+}
+
 func (s *journalServer) GetPlan(ctx context.Context, request *runsv1.GetPlanRequest) (*runsv1.GetPlanResponse, error) {
 	plan, err := s.store.Plan(ctx, tenant.Of(ctx), request.GetRunId())
 	return &runsv1.GetPlanResponse{Plan: plan}, describe(err, request.GetRunId())

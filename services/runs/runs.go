@@ -3,6 +3,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -26,13 +27,16 @@ type Config struct {
 	// Too short, and a pause repeats the model calls in flight. Zero suits a
 	// service whose only agent is in its own process.
 	TakeoverAfter time.Duration
-	Log           *slog.Logger
+	// Heartbeat is how long a watch may be silent. Default 15s, which is under the idle timeout of common proxies.
+	Heartbeat time.Duration
+	Log       *slog.Logger
 }
 
 // Service is the runs service.
 type Service struct {
-	store   *store.Store
-	journal *journal.Journal
+	store     *store.Store
+	journal   *journal.Journal
+	heartbeat time.Duration
 }
 
 // New opens the database and starts the writer.
@@ -41,7 +45,7 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Service{s, journal.Start(s, config.TakeoverAfter, config.Log)}, nil
+	return &Service{s, journal.Start(s, config.TakeoverAfter, config.Log), cmp.Or(config.Heartbeat, 15*time.Second)}, nil
 }
 
 // Move takes the runs of a folder that no service has open to PostgreSQL.
@@ -50,12 +54,16 @@ func Move(ctx context.Context, at sqldb.Location) error { return store.Move(ctx,
 // Register adds the public API to a server.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	runsv1.RegisterRunsServiceServer(server, &runsServer{Service: s})
+	runsv1.RegisterAccessServiceServer(server, &accessServer{Service: s})
 }
 
 // RegisterInternal adds the API that only the agent service may use.
 func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
 	runsv1.RegisterJournalServiceServer(server, &journalServer{Service: s})
 }
+
+// Ping reports whether the database answers.
+func (s *Service) Ping(ctx context.Context) error { return s.store.Ping(ctx) }
 
 // Close stops the writer and closes the database.
 func (s *Service) Close() error {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -41,8 +43,10 @@ func (s *runsServer) GetRun(ctx context.Context, request *runsv1.GetRunRequest) 
 }
 
 // follow shows visit the head of a run now and after every change, until it is done.
-// With live, it also passes on text as it is written.
-func (s *runsServer) follow(ctx context.Context, id string, live func(*journal.Watcher) error, visit func(store.Head, *journal.Watcher) (done bool, err error)) error {
+// With live, it also passes on text as it is written. It calls idle after each long silence.
+func (s *runsServer) follow(
+	ctx context.Context, id string, live func(*journal.Watcher) error, idle func() error, visit func(store.Head, *journal.Watcher) (done bool, err error),
+) error {
 	watcher := s.journal.Watch(id, live != nil)
 	defer watcher.Stop()
 	for {
@@ -57,10 +61,12 @@ func (s *runsServer) follow(ctx context.Context, id string, live func(*journal.W
 				return err
 			}
 		case <-watcher.Written:
+		case <-time.After(s.heartbeat):
+			err = idle()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if live != nil {
+		if live != nil && err == nil {
 			err = live(watcher)
 		}
 		if err != nil {
@@ -70,7 +76,7 @@ func (s *runsServer) follow(ctx context.Context, id string, live func(*journal.W
 }
 
 func (s *runsServer) WaitRun(ctx context.Context, request *runsv1.WaitRunRequest) (run *runsv1.Run, err error) {
-	err = s.follow(ctx, request.GetId(), nil, func(head store.Head, _ *journal.Watcher) (done bool, err error) {
+	err = s.follow(ctx, request.GetId(), nil, func() error { return nil }, func(head store.Head, _ *journal.Watcher) (done bool, err error) {
 		if done = runstate.Settled(head.Summary.GetState()); done {
 			run, err = s.store.Run(ctx, head)
 		}
@@ -93,7 +99,10 @@ func (s *runsServer) WatchRun(request *runsv1.WatchRunRequest, stream runsv1.Run
 	if request.GetStoredOnly() {
 		live = nil
 	}
-	return s.follow(ctx, request.GetId(), live, func(head store.Head, watcher *journal.Watcher) (bool, error) {
+	beat := func() error {
+		return stream.Send(&runsv1.Event{Sequence: sent, Time: timestamppb.Now(), Kind: &runsv1.Event_Heartbeat{Heartbeat: &runsv1.Heartbeat{}}})
+	}
+	return s.follow(ctx, request.GetId(), live, beat, func(head store.Head, watcher *journal.Watcher) (bool, error) {
 		for sent < head.LastSequence {
 			events, _, err := s.store.Events(ctx, tenant.Of(ctx), request.GetId(), sent, largestPage)
 			if err != nil {

@@ -36,22 +36,13 @@ type holder struct {
 	changing sync.Mutex
 }
 
-func (s *Service) holderOf(ctx context.Context) *holder {
-	found, known := s.tenants.Load(tenant.Of(ctx))
-	if !known {
-		found, _ = s.tenants.LoadOrStore(tenant.Of(ctx), &holder{})
-	}
-	h, _ := found.(*holder)
-	return h
-}
-
 func (s *Service) trusts(h *holder) bool {
 	checked := h.checked.Load()
 	return checked != nil && (!s.db.Shared || time.Since(*checked) < trustFor)
 }
 
 func (s *Service) contents(ctx context.Context) (*contents, error) {
-	h := s.holderOf(ctx)
+	h := s.tenants.Of(ctx)
 	if s.trusts(h) {
 		return h.current.Load(), nil
 	}

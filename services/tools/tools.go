@@ -18,6 +18,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/sqldb"
+	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/tools/internal/blob"
 	"github.com/agentstep/agentstep/services/tools/internal/catalog"
@@ -98,7 +99,7 @@ type Service struct {
 	shared  *catalog.Shared
 	ledger  *ledger.Ledger
 	drain   time.Duration
-	tenants sync.Map // *holder by name
+	tenants tenant.Each[holder]
 }
 
 // New opens the database and loads the catalog.
@@ -154,8 +155,8 @@ func (s *Service) RegisterInternal(server grpc.ServiceRegistrar) {
 func (s *Service) Close() error {
 	s.scripts.Close()
 	s.ledger.Close(s.drain)
-	for _, found := range s.tenants.Range {
-		if h, _ := found.(*holder); h.current.Load() != nil {
+	for h := range s.tenants.All {
+		if h.current.Load() != nil {
 			h.current.Load().catalog.Retire(nil)
 		}
 	}
@@ -163,3 +164,6 @@ func (s *Service) Close() error {
 	s.files.Close()
 	return s.db.Close()
 }
+
+// Ping reports whether the database answers.
+func (s *Service) Ping(ctx context.Context) error { return s.db.Ping(ctx) }

@@ -74,7 +74,7 @@ func (s *vaultServer) PutEntries(ctx context.Context, request *toolsv1.PutEntrie
 }
 
 func (s *vaultServer) put(ctx context.Context, request *toolsv1.PutEntriesRequest) (_ *toolsv1.PutEntriesResponse, saved bool, _ error) {
-	h := s.holderOf(ctx)
+	h := s.tenants.Of(ctx)
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	before, err := s.refresh(ctx, h)

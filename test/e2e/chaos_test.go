@@ -57,7 +57,7 @@ func newBank(t testing.TB, topology string, flags ...string) *bank {
 		}
 	})
 	for _, name := range []string{"agent", "agent2"} {
-		conn, err := rpc.Dial(b.by[name].grpc)
+		conn, err := rpc.Dial(b.by[name].grpc, rpc.Identity{})
 		require.NoError(t, err)
 		b.agents = append(b.agents, agentv1.NewAgentServiceClient(conn))
 	}
@@ -169,6 +169,7 @@ func TestChaos(t *testing.T) {
 				b.restart(t, victims[random.IntN(len(victims))], syscall.SIGKILL)
 			}
 			callers.Wait()
+			b.awaitReady()
 			require.Len(t, b.runs, *chaosRuns)
 			waiting, askedOnWaking := b.audit(woken)
 			t.Logf("%d runs, %d kills, %d pauses: %d unknown outcomes, and %d model requests that left as a paused process woke", len(b.runs), *chaosKills, len(woken), waiting, askedOnWaking)
@@ -270,6 +271,7 @@ func BenchmarkAMillionRuns(b *testing.B) {
 					})
 				}
 				callers.Wait()
+				b.awaitReady()
 				return float64(to-from) / time.Since(began).Seconds()
 			}
 			sample := *chaosRuns / 25

@@ -270,3 +270,11 @@ func await[T any](t testing.TB, signal <-chan T) T {
 		panic("unreachable")
 	}
 }
+
+func (w *world) awaitReady() {
+	w.t.Helper()
+	require.Eventually(w.t, func() bool {
+		status, _ := w.request(http.MethodGet, "/readyz", "")
+		return status == http.StatusOK
+	}, patience, 50*time.Millisecond)
+}

@@ -49,7 +49,9 @@ type RunAgentRequest struct {
 	// What the step is called in the Run and its events. Default `agent`.
 	Name string `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
 	// A connection of the service `notify`, to be told whenever the run ends or waits.
-	Callback      string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
+	Callback string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
+	// How long the whole run may take, waits included. It then fails with `DEADLINE_EXCEEDED`. Default: no limit.
+	TimeoutMs     int32 `protobuf:"varint,22,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *RunAgentRequest) GetCallback() string {
 	return ""
 }
 
+func (x *RunAgentRequest) GetTimeoutMs() int32 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
 // A flow and its input.
 type RunFlowRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -169,7 +178,9 @@ type RunFlowRequest struct {
 	// A connection of the service `notify`, to be told whenever the run ends or waits.
 	Callback string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
 	// What the person said first, for `ask` steps and for agent steps with `thread`.
-	Message       string `protobuf:"bytes,21,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,21,opt,name=message,proto3" json:"message,omitempty"`
+	// How long the whole run may take, waits included. It then fails with `DEADLINE_EXCEEDED`. Default: no limit.
+	TimeoutMs     int32 `protobuf:"varint,22,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +278,13 @@ func (x *RunFlowRequest) GetMessage() string {
 	return ""
 }
 
+func (x *RunFlowRequest) GetTimeoutMs() int32 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
 // A decision for a waiting run.
 type ResumeRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -280,7 +298,8 @@ type ResumeRunRequest struct {
 	// With ANSWER, the result of the call; or for a question, the person's words or an object of
 	// values by slot. With APPROVE, optionally, edited arguments or another value.
 	Value string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
-	// Who decides. It must be one of the `approvers`, if there are any.
+	// Who decides. It must be one of the `approvers`, if there are any. With authentication it is
+	// the caller's name, whatever is sent.
 	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
 	// A note to keep with the decision.
 	Comment       string `protobuf:"bytes,6,opt,name=comment,proto3" json:"comment,omitempty"`
@@ -1033,7 +1052,7 @@ var File_agentstep_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xb5\x04\n" +
+	"\x1eagentstep/agent/v1/agent.proto\x12\x12agentstep.agent.v1\x1a\x1dagentstep/agent/v1/flow.proto\x1a!agentstep/agent/v1/provider.proto\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/common/v1/json.proto\x1a!agentstep/common/v1/problem.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a$agentstep/template/v1/template.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\xdd\x04\n" +
 	"\x0fRunAgentRequest\x129\n" +
 	"\x04step\x18\x01 \x01(\v2\x1d.agentstep.agent.v1.AgentStepB\x06\xbaH\x03\xc8\x01\x01R\x04step\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12\x1a\n" +
@@ -1044,14 +1063,16 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x05files\x18\x06 \x03(\v2..agentstep.agent.v1.RunAgentRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x12&\n" +
 	"\tworkspace\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\tworkspace\x12\x1c\n" +
 	"\x04name\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04name\x12\x1a\n" +
-	"\bcallback\x18\x14 \x01(\tR\bcallback\x1a9\n" +
+	"\bcallback\x18\x14 \x01(\tR\bcallback\x12&\n" +
+	"\n" +
+	"timeout_ms\x18\x16 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\ttimeoutMs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x05\n" +
 	"\x0eRunFlowRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\x05input\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x05input\x12U\n" +
@@ -1062,7 +1083,9 @@ const file_agentstep_agent_v1_agent_proto_rawDesc = "" +
 	"\x04flow\x18\x06 \x01(\v2\x18.agentstep.agent.v1.FlowR\x04flow\x12M\n" +
 	"\x05files\x18\a \x03(\v2-.agentstep.agent.v1.RunFlowRequest.FilesEntryB\b\xbaH\x05\x9a\x01\x02\x10dR\x05files\x12\x1a\n" +
 	"\bcallback\x18\x14 \x01(\tR\bcallback\x12#\n" +
-	"\amessage\x18\x15 \x01(\tB\t\xbaH\x06r\x04(\x80\x80@R\amessage\x1a>\n" +
+	"\amessage\x18\x15 \x01(\tB\t\xbaH\x06r\x04(\x80\x80@R\amessage\x12&\n" +
+	"\n" +
+	"timeout_ms\x18\x16 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\ttimeoutMs\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +

@@ -145,7 +145,7 @@ func (ModelReplied_Stop) EnumDescriptor() ([]byte, []int) {
 // One entry of a run's journal. Events are never changed once they are stored.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The position in the journal, from 1, without gaps. A text delta has that of the event before it.
+	// The position in the journal, from 1, without gaps. A text delta or a heartbeat has that of the event before it.
 	Sequence int32 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// When it happened.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
@@ -175,6 +175,7 @@ type Event struct {
 	//	*Event_TextDelta
 	//	*Event_DecisionRequested
 	//	*Event_SlotsFilled
+	//	*Event_Heartbeat
 	//	*Event_RunLabelled
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -388,6 +389,15 @@ func (x *Event) GetSlotsFilled() *SlotsFilled {
 	return nil
 }
 
+func (x *Event) GetHeartbeat() *Heartbeat {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Heartbeat); ok {
+			return x.Heartbeat
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetRunLabelled() *RunLabelled {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_RunLabelled); ok {
@@ -476,6 +486,11 @@ type Event_SlotsFilled struct {
 	SlotsFilled *SlotsFilled `protobuf:"bytes,24,opt,name=slots_filled,json=slotsFilled,proto3,oneof"`
 }
 
+type Event_Heartbeat struct {
+	// Nothing has happened for a while. Only watchers get these, so that a proxy keeps the stream open.
+	Heartbeat *Heartbeat `protobuf:"bytes,25,opt,name=heartbeat,proto3,oneof"`
+}
+
 type Event_RunLabelled struct {
 	// A person confirmed or corrected an answer.
 	RunLabelled *RunLabelled `protobuf:"bytes,40,opt,name=run_labelled,json=runLabelled,proto3,oneof"`
@@ -511,6 +526,8 @@ func (*Event_DecisionRequested) isEvent_Kind() {}
 
 func (*Event_SlotsFilled) isEvent_Kind() {}
 
+func (*Event_Heartbeat) isEvent_Kind() {}
+
 func (*Event_RunLabelled) isEvent_Kind() {}
 
 // What the caller asked for.
@@ -545,7 +562,11 @@ type RunStarted struct {
 	// The connection that is told when the run ends or waits.
 	Callback string `protobuf:"bytes,14,opt,name=callback,proto3" json:"callback,omitempty"`
 	// What the person said first.
-	Message       string `protobuf:"bytes,15,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,15,opt,name=message,proto3" json:"message,omitempty"`
+	// When the run fails, if it has not ended.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The headers of the trace that it is part of, such as `traceparent`.
+	Trace         map[string]string `protobuf:"bytes,17,rep,name=trace,proto3" json:"trace,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -683,6 +704,20 @@ func (x *RunStarted) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *RunStarted) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *RunStarted) GetTrace() map[string]string {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 // What a child run may spend.
@@ -2356,11 +2391,48 @@ func (x *RunEnded) GetHandler() string {
 	return ""
 }
 
+// The stream is alive.
+type Heartbeat struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Heartbeat) Reset() {
+	*x = Heartbeat{}
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Heartbeat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Heartbeat) ProtoMessage() {}
+
+func (x *Heartbeat) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_event_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
+func (*Heartbeat) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_event_proto_rawDescGZIP(), []int{20}
+}
+
 var File_agentstep_runs_v1_event_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/common/v1/span.proto\x1a\x1dagentstep/runs/v1/label.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\n" +
+	"\x1dagentstep/runs/v1/event.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1eagentstep/common/v1/span.proto\x1a\x1dagentstep/runs/v1/label.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1eagentstep/tools/v1/tools.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbf\n" +
 	"\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x05R\bsequence\x12.\n" +
@@ -2391,9 +2463,10 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"text_delta\x18\x16 \x01(\v2\x1c.agentstep.runs.v1.TextDeltaH\x00R\ttextDelta\x12U\n" +
 	"\x12decision_requested\x18\x17 \x01(\v2$.agentstep.runs.v1.DecisionRequestedH\x00R\x11decisionRequested\x12C\n" +
-	"\fslots_filled\x18\x18 \x01(\v2\x1e.agentstep.runs.v1.SlotsFilledH\x00R\vslotsFilled\x12C\n" +
+	"\fslots_filled\x18\x18 \x01(\v2\x1e.agentstep.runs.v1.SlotsFilledH\x00R\vslotsFilled\x12<\n" +
+	"\theartbeat\x18\x19 \x01(\v2\x1c.agentstep.runs.v1.HeartbeatH\x00R\theartbeat\x12C\n" +
 	"\frun_labelled\x18( \x01(\v2\x1e.agentstep.runs.v1.RunLabelledH\x00R\vrunLabelledB\x06\n" +
-	"\x04kind\"\x9f\x05\n" +
+	"\x04kind\"\xd1\x06\n" +
 	"\n" +
 	"RunStarted\x12\x12\n" +
 	"\x04flow\x18\x01 \x01(\tR\x04flow\x12\x1a\n" +
@@ -2412,11 +2485,17 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\ttask_keys\x18\f \x03(\tR\btaskKeys\x12\x18\n" +
 	"\ahandles\x18\r \x01(\tR\ahandles\x12\x1a\n" +
 	"\bcallback\x18\x0e \x01(\tR\bcallback\x12\x18\n" +
-	"\amessage\x18\x0f \x01(\tR\amessage\x1a>\n" +
+	"\amessage\x18\x0f \x01(\tR\amessage\x126\n" +
+	"\bdeadline\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12>\n" +
+	"\x05trace\x18\x11 \x03(\v2(.agentstep.runs.v1.RunStarted.TraceEntryR\x05trace\x1a>\n" +
 	"\x10ConnectionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"TraceEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
 	"\tAllowance\x12\x15\n" +
@@ -2595,7 +2674,8 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x18.agentstep.runs.v1.StateR\x05state\x12\x1c\n" +
 	"\x06output\x18\x02 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x120\n" +
 	"\x05error\x18\x03 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\x12\x18\n" +
-	"\ahandler\x18\x04 \x01(\tR\ahandlerBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
+	"\ahandler\x18\x04 \x01(\tR\ahandler\"\v\n" +
+	"\tHeartbeatBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
 
 var (
 	file_agentstep_runs_v1_event_proto_rawDescOnce sync.Once
@@ -2610,7 +2690,7 @@ func file_agentstep_runs_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_agentstep_runs_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_agentstep_runs_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(ModelInstructed_Purpose)(0),  // 0: agentstep.runs.v1.ModelInstructed.Purpose
 	(ModelReplied_Stop)(0),        // 1: agentstep.runs.v1.ModelReplied.Stop
@@ -2634,28 +2714,30 @@ var file_agentstep_runs_v1_event_proto_goTypes = []any{
 	(*RunWaiting)(nil),            // 19: agentstep.runs.v1.RunWaiting
 	(*RunResumed)(nil),            // 20: agentstep.runs.v1.RunResumed
 	(*RunEnded)(nil),              // 21: agentstep.runs.v1.RunEnded
-	nil,                           // 22: agentstep.runs.v1.RunStarted.ConnectionsEntry
-	nil,                           // 23: agentstep.runs.v1.RunStarted.LabelsEntry
-	nil,                           // 24: agentstep.runs.v1.StepStarted.ConnectionsEntry
-	nil,                           // 25: agentstep.runs.v1.StepStarted.DiscoveredEntry
-	nil,                           // 26: agentstep.runs.v1.StepStarted.InheritedEntry
-	nil,                           // 27: agentstep.runs.v1.PromptResolved.FilesEntry
-	nil,                           // 28: agentstep.runs.v1.SlotsFilled.ProblemsEntry
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*RunLabelled)(nil),           // 30: agentstep.runs.v1.RunLabelled
-	(*v11.Span)(nil),              // 31: agentstep.common.v1.Span
-	(*Usage)(nil),                 // 32: agentstep.runs.v1.Usage
-	(*Cost)(nil),                  // 33: agentstep.runs.v1.Cost
-	(v1.Effect)(0),                // 34: agentstep.tools.v1.Effect
-	(v1.Outcome)(0),               // 35: agentstep.tools.v1.Outcome
-	(*Pending)(nil),               // 36: agentstep.runs.v1.Pending
-	(*Failure)(nil),               // 37: agentstep.runs.v1.Failure
-	(Decision)(0),                 // 38: agentstep.runs.v1.Decision
-	(State)(0),                    // 39: agentstep.runs.v1.State
-	(*v1.Tool)(nil),               // 40: agentstep.tools.v1.Tool
+	(*Heartbeat)(nil),             // 22: agentstep.runs.v1.Heartbeat
+	nil,                           // 23: agentstep.runs.v1.RunStarted.ConnectionsEntry
+	nil,                           // 24: agentstep.runs.v1.RunStarted.LabelsEntry
+	nil,                           // 25: agentstep.runs.v1.RunStarted.TraceEntry
+	nil,                           // 26: agentstep.runs.v1.StepStarted.ConnectionsEntry
+	nil,                           // 27: agentstep.runs.v1.StepStarted.DiscoveredEntry
+	nil,                           // 28: agentstep.runs.v1.StepStarted.InheritedEntry
+	nil,                           // 29: agentstep.runs.v1.PromptResolved.FilesEntry
+	nil,                           // 30: agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*RunLabelled)(nil),           // 32: agentstep.runs.v1.RunLabelled
+	(*v11.Span)(nil),              // 33: agentstep.common.v1.Span
+	(*Usage)(nil),                 // 34: agentstep.runs.v1.Usage
+	(*Cost)(nil),                  // 35: agentstep.runs.v1.Cost
+	(v1.Effect)(0),                // 36: agentstep.tools.v1.Effect
+	(v1.Outcome)(0),               // 37: agentstep.tools.v1.Outcome
+	(*Pending)(nil),               // 38: agentstep.runs.v1.Pending
+	(*Failure)(nil),               // 39: agentstep.runs.v1.Failure
+	(Decision)(0),                 // 40: agentstep.runs.v1.Decision
+	(State)(0),                    // 41: agentstep.runs.v1.State
+	(*v1.Tool)(nil),               // 42: agentstep.tools.v1.Tool
 }
 var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
-	29, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
+	31, // 0: agentstep.runs.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: agentstep.runs.v1.Event.run_started:type_name -> agentstep.runs.v1.RunStarted
 	5,  // 2: agentstep.runs.v1.Event.step_started:type_name -> agentstep.runs.v1.StepStarted
 	6,  // 3: agentstep.runs.v1.Event.prompt_resolved:type_name -> agentstep.runs.v1.PromptResolved
@@ -2671,45 +2753,48 @@ var file_agentstep_runs_v1_event_proto_depIdxs = []int32{
 	8,  // 13: agentstep.runs.v1.Event.text_delta:type_name -> agentstep.runs.v1.TextDelta
 	17, // 14: agentstep.runs.v1.Event.decision_requested:type_name -> agentstep.runs.v1.DecisionRequested
 	18, // 15: agentstep.runs.v1.Event.slots_filled:type_name -> agentstep.runs.v1.SlotsFilled
-	30, // 16: agentstep.runs.v1.Event.run_labelled:type_name -> agentstep.runs.v1.RunLabelled
-	22, // 17: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
-	23, // 18: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
-	4,  // 19: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
-	24, // 20: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
-	25, // 21: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
-	26, // 22: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
-	7,  // 23: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
-	27, // 24: agentstep.runs.v1.PromptResolved.files:type_name -> agentstep.runs.v1.PromptResolved.FilesEntry
-	31, // 25: agentstep.runs.v1.PromptResolved.prompt_data:type_name -> agentstep.common.v1.Span
-	31, // 26: agentstep.runs.v1.PromptResolved.system_prompt_data:type_name -> agentstep.common.v1.Span
-	0,  // 27: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
-	32, // 28: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
-	33, // 29: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
-	12, // 30: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
-	1,  // 31: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
-	32, // 32: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
-	33, // 33: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
-	13, // 34: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
-	34, // 35: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
-	35, // 36: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
-	7,  // 37: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
-	36, // 38: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
-	32, // 39: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
-	33, // 40: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
-	37, // 41: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
-	37, // 42: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
-	36, // 43: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
-	28, // 44: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
-	36, // 45: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
-	38, // 46: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
-	39, // 47: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
-	37, // 48: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
-	40, // 49: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	22, // 16: agentstep.runs.v1.Event.heartbeat:type_name -> agentstep.runs.v1.Heartbeat
+	32, // 17: agentstep.runs.v1.Event.run_labelled:type_name -> agentstep.runs.v1.RunLabelled
+	23, // 18: agentstep.runs.v1.RunStarted.connections:type_name -> agentstep.runs.v1.RunStarted.ConnectionsEntry
+	24, // 19: agentstep.runs.v1.RunStarted.labels:type_name -> agentstep.runs.v1.RunStarted.LabelsEntry
+	4,  // 20: agentstep.runs.v1.RunStarted.allowance:type_name -> agentstep.runs.v1.Allowance
+	31, // 21: agentstep.runs.v1.RunStarted.deadline:type_name -> google.protobuf.Timestamp
+	25, // 22: agentstep.runs.v1.RunStarted.trace:type_name -> agentstep.runs.v1.RunStarted.TraceEntry
+	26, // 23: agentstep.runs.v1.StepStarted.connections:type_name -> agentstep.runs.v1.StepStarted.ConnectionsEntry
+	27, // 24: agentstep.runs.v1.StepStarted.discovered:type_name -> agentstep.runs.v1.StepStarted.DiscoveredEntry
+	28, // 25: agentstep.runs.v1.StepStarted.inherited:type_name -> agentstep.runs.v1.StepStarted.InheritedEntry
+	7,  // 26: agentstep.runs.v1.PromptResolved.attachments:type_name -> agentstep.runs.v1.Attachment
+	29, // 27: agentstep.runs.v1.PromptResolved.files:type_name -> agentstep.runs.v1.PromptResolved.FilesEntry
+	33, // 28: agentstep.runs.v1.PromptResolved.prompt_data:type_name -> agentstep.common.v1.Span
+	33, // 29: agentstep.runs.v1.PromptResolved.system_prompt_data:type_name -> agentstep.common.v1.Span
+	0,  // 30: agentstep.runs.v1.ModelInstructed.purpose:type_name -> agentstep.runs.v1.ModelInstructed.Purpose
+	34, // 31: agentstep.runs.v1.ModelFailed.usage:type_name -> agentstep.runs.v1.Usage
+	35, // 32: agentstep.runs.v1.ModelFailed.cost:type_name -> agentstep.runs.v1.Cost
+	12, // 33: agentstep.runs.v1.ModelReplied.parts:type_name -> agentstep.runs.v1.Part
+	1,  // 34: agentstep.runs.v1.ModelReplied.stop:type_name -> agentstep.runs.v1.ModelReplied.Stop
+	34, // 35: agentstep.runs.v1.ModelReplied.usage:type_name -> agentstep.runs.v1.Usage
+	35, // 36: agentstep.runs.v1.ModelReplied.cost:type_name -> agentstep.runs.v1.Cost
+	13, // 37: agentstep.runs.v1.Part.tool_call:type_name -> agentstep.runs.v1.ToolCall
+	36, // 38: agentstep.runs.v1.ToolCalled.effect:type_name -> agentstep.tools.v1.Effect
+	37, // 39: agentstep.runs.v1.ToolReturned.outcome:type_name -> agentstep.tools.v1.Outcome
+	7,  // 40: agentstep.runs.v1.ToolReturned.attachments:type_name -> agentstep.runs.v1.Attachment
+	38, // 41: agentstep.runs.v1.ToolReturned.pending:type_name -> agentstep.runs.v1.Pending
+	34, // 42: agentstep.runs.v1.ToolReturned.usage:type_name -> agentstep.runs.v1.Usage
+	35, // 43: agentstep.runs.v1.ToolReturned.cost:type_name -> agentstep.runs.v1.Cost
+	39, // 44: agentstep.runs.v1.ToolReturned.cause:type_name -> agentstep.runs.v1.Failure
+	39, // 45: agentstep.runs.v1.StepEnded.error:type_name -> agentstep.runs.v1.Failure
+	38, // 46: agentstep.runs.v1.DecisionRequested.pending:type_name -> agentstep.runs.v1.Pending
+	30, // 47: agentstep.runs.v1.SlotsFilled.problems:type_name -> agentstep.runs.v1.SlotsFilled.ProblemsEntry
+	38, // 48: agentstep.runs.v1.RunWaiting.pending:type_name -> agentstep.runs.v1.Pending
+	40, // 49: agentstep.runs.v1.RunResumed.decision:type_name -> agentstep.runs.v1.Decision
+	41, // 50: agentstep.runs.v1.RunEnded.state:type_name -> agentstep.runs.v1.State
+	39, // 51: agentstep.runs.v1.RunEnded.error:type_name -> agentstep.runs.v1.Failure
+	42, // 52: agentstep.runs.v1.StepStarted.DiscoveredEntry.value:type_name -> agentstep.tools.v1.Tool
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_event_proto_init() }
@@ -2735,6 +2820,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 		(*Event_TextDelta)(nil),
 		(*Event_DecisionRequested)(nil),
 		(*Event_SlotsFilled)(nil),
+		(*Event_Heartbeat)(nil),
 		(*Event_RunLabelled)(nil),
 	}
 	file_agentstep_runs_v1_event_proto_msgTypes[2].OneofWrappers = []any{}
@@ -2749,7 +2835,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_event_proto_rawDesc), len(file_agentstep_runs_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,6 +7,7 @@
 package runsv1
 
 import (
+	v1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -1647,11 +1648,232 @@ func (*AddLabelResponse) Descriptor() ([]byte, []int) {
 	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{26}
 }
 
+// A key that a caller has shown.
+type VerifyKeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id in it.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The SHA-256 of all of it.
+	Hash          []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyKeyRequest) Reset() {
+	*x = VerifyKeyRequest{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyKeyRequest) ProtoMessage() {}
+
+func (x *VerifyKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyKeyRequest.ProtoReflect.Descriptor instead.
+func (*VerifyKeyRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *VerifyKeyRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *VerifyKeyRequest) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+// Changes that are about to be made.
+type RecordChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The changes.
+	Changes       []*v1.Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordChangesRequest) Reset() {
+	*x = RecordChangesRequest{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordChangesRequest) ProtoMessage() {}
+
+func (x *RecordChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordChangesRequest.ProtoReflect.Descriptor instead.
+func (*RecordChangesRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *RecordChangesRequest) GetChanges() []*v1.Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// They are in the audit trail.
+type RecordChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordChangesResponse) Reset() {
+	*x = RecordChangesResponse{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordChangesResponse) ProtoMessage() {}
+
+func (x *RecordChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordChangesResponse.ProtoReflect.Descriptor instead.
+func (*RecordChangesResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{29}
+}
+
+// Names a run that is overdue.
+type ExpireRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	RunId         string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpireRunRequest) Reset() {
+	*x = ExpireRunRequest{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpireRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpireRunRequest) ProtoMessage() {}
+
+func (x *ExpireRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpireRunRequest.ProtoReflect.Descriptor instead.
+func (*ExpireRunRequest) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ExpireRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// The run has ended.
+type ExpireRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpireRunResponse) Reset() {
+	*x = ExpireRunResponse{}
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpireRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpireRunResponse) ProtoMessage() {}
+
+func (x *ExpireRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_runs_v1_journal_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpireRunResponse.ProtoReflect.Descriptor instead.
+func (*ExpireRunResponse) Descriptor() ([]byte, []int) {
+	return file_agentstep_runs_v1_journal_proto_rawDescGZIP(), []int{31}
+}
+
 var File_agentstep_runs_v1_journal_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1fagentstep/runs/v1/journal.proto\x12\x11agentstep.runs.v1\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x01\n" +
+	"\x1fagentstep/runs/v1/journal.proto\x12\x11agentstep.runs.v1\x1a agentstep/common/v1/change.proto\x1a\x1eagentstep/runs/v1/access.proto\x1a\x1dagentstep/runs/v1/event.proto\x1a\x1bagentstep/runs/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x01\n" +
 	"\rAttachRequest\x12.\n" +
 	"\x05hello\x18\x01 \x01(\v2\x18.agentstep.runs.v1.HelloR\x05hello\x123\n" +
 	"\aappends\x18\x02 \x03(\v2\x19.agentstep.runs.v1.AppendR\aappends\x120\n" +
@@ -1751,7 +1973,16 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x0fAddLabelRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12.\n" +
 	"\x05event\x18\x02 \x01(\v2\x18.agentstep.runs.v1.EventR\x05event\"\x12\n" +
-	"\x10AddLabelResponse2\xbc\x06\n" +
+	"\x10AddLabelResponse\"6\n" +
+	"\x10VerifyKeyRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\"M\n" +
+	"\x14RecordChangesRequest\x125\n" +
+	"\achanges\x18\x01 \x03(\v2\x1b.agentstep.common.v1.ChangeR\achanges\"\x17\n" +
+	"\x15RecordChangesResponse\")\n" +
+	"\x10ExpireRunRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x13\n" +
+	"\x11ExpireRunResponse2\xc5\b\n" +
 	"\x0eJournalService\x12Q\n" +
 	"\x06Attach\x12 .agentstep.runs.v1.AttachRequest\x1a!.agentstep.runs.v1.AttachResponse(\x010\x01\x12S\n" +
 	"\bClaimRun\x12\".agentstep.runs.v1.ClaimRunRequest\x1a#.agentstep.runs.v1.ClaimRunResponse\x12P\n" +
@@ -1760,7 +1991,10 @@ const file_agentstep_runs_v1_journal_proto_rawDesc = "" +
 	"\x0ePutDefinitions\x12(.agentstep.runs.v1.PutDefinitionsRequest\x1a).agentstep.runs.v1.PutDefinitionsResponse\x12h\n" +
 	"\x0fListDefinitions\x12).agentstep.runs.v1.ListDefinitionsRequest\x1a*.agentstep.runs.v1.ListDefinitionsResponse\x12S\n" +
 	"\bPurgeRun\x12\".agentstep.runs.v1.PurgeRunRequest\x1a#.agentstep.runs.v1.PurgeRunResponse\x12\\\n" +
-	"\vListTenants\x12%.agentstep.runs.v1.ListTenantsRequest\x1a&.agentstep.runs.v1.ListTenantsResponse\x12S\n" +
+	"\vListTenants\x12%.agentstep.runs.v1.ListTenantsRequest\x1a&.agentstep.runs.v1.ListTenantsResponse\x12K\n" +
+	"\tVerifyKey\x12#.agentstep.runs.v1.VerifyKeyRequest\x1a\x19.agentstep.runs.v1.Caller\x12b\n" +
+	"\rRecordChanges\x12'.agentstep.runs.v1.RecordChangesRequest\x1a(.agentstep.runs.v1.RecordChangesResponse\x12V\n" +
+	"\tExpireRun\x12#.agentstep.runs.v1.ExpireRunRequest\x1a$.agentstep.runs.v1.ExpireRunResponse\x12S\n" +
 	"\bAddLabel\x12\".agentstep.runs.v1.AddLabelRequest\x1a#.agentstep.runs.v1.AddLabelResponseBAZ?github.com/agentstep/agentstep/gen/agentstep/runs/v1;runsv1b\x06proto3"
 
 var (
@@ -1775,7 +2009,7 @@ func file_agentstep_runs_v1_journal_proto_rawDescGZIP() []byte {
 	return file_agentstep_runs_v1_journal_proto_rawDescData
 }
 
-var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_agentstep_runs_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*AttachRequest)(nil),           // 0: agentstep.runs.v1.AttachRequest
 	(*Hello)(nil),                   // 1: agentstep.runs.v1.Hello
@@ -1804,55 +2038,69 @@ var file_agentstep_runs_v1_journal_proto_goTypes = []any{
 	(*ListTenantsResponse)(nil),     // 24: agentstep.runs.v1.ListTenantsResponse
 	(*AddLabelRequest)(nil),         // 25: agentstep.runs.v1.AddLabelRequest
 	(*AddLabelResponse)(nil),        // 26: agentstep.runs.v1.AddLabelResponse
-	(*Run)(nil),                     // 27: agentstep.runs.v1.Run
-	(*Event)(nil),                   // 28: agentstep.runs.v1.Event
-	(*RunResumed)(nil),              // 29: agentstep.runs.v1.RunResumed
-	(*timestamppb.Timestamp)(nil),   // 30: google.protobuf.Timestamp
+	(*VerifyKeyRequest)(nil),        // 27: agentstep.runs.v1.VerifyKeyRequest
+	(*RecordChangesRequest)(nil),    // 28: agentstep.runs.v1.RecordChangesRequest
+	(*RecordChangesResponse)(nil),   // 29: agentstep.runs.v1.RecordChangesResponse
+	(*ExpireRunRequest)(nil),        // 30: agentstep.runs.v1.ExpireRunRequest
+	(*ExpireRunResponse)(nil),       // 31: agentstep.runs.v1.ExpireRunResponse
+	(*Run)(nil),                     // 32: agentstep.runs.v1.Run
+	(*Event)(nil),                   // 33: agentstep.runs.v1.Event
+	(*RunResumed)(nil),              // 34: agentstep.runs.v1.RunResumed
+	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
+	(*v1.Change)(nil),               // 36: agentstep.common.v1.Change
+	(*Caller)(nil),                  // 37: agentstep.runs.v1.Caller
 }
 var file_agentstep_runs_v1_journal_proto_depIdxs = []int32{
 	1,  // 0: agentstep.runs.v1.AttachRequest.hello:type_name -> agentstep.runs.v1.Hello
 	2,  // 1: agentstep.runs.v1.AttachRequest.appends:type_name -> agentstep.runs.v1.Append
 	3,  // 2: agentstep.runs.v1.AttachRequest.drafts:type_name -> agentstep.runs.v1.Draft
 	10, // 3: agentstep.runs.v1.AttachRequest.callback_results:type_name -> agentstep.runs.v1.CallbackResult
-	27, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
-	28, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
+	32, // 4: agentstep.runs.v1.Append.summary:type_name -> agentstep.runs.v1.Run
+	33, // 5: agentstep.runs.v1.Append.events:type_name -> agentstep.runs.v1.Event
 	4,  // 6: agentstep.runs.v1.Append.creation:type_name -> agentstep.runs.v1.Creation
-	28, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
+	33, // 7: agentstep.runs.v1.Draft.event:type_name -> agentstep.runs.v1.Event
 	6,  // 8: agentstep.runs.v1.AttachResponse.receipts:type_name -> agentstep.runs.v1.Receipt
 	8,  // 9: agentstep.runs.v1.AttachResponse.assignments:type_name -> agentstep.runs.v1.Assignment
 	9,  // 10: agentstep.runs.v1.AttachResponse.callbacks:type_name -> agentstep.runs.v1.Callback
 	7,  // 11: agentstep.runs.v1.Receipt.duplicate:type_name -> agentstep.runs.v1.EarlierRequest
-	27, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
-	29, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
-	30, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
+	32, // 12: agentstep.runs.v1.Callback.run:type_name -> agentstep.runs.v1.Run
+	34, // 13: agentstep.runs.v1.ClaimRunRequest.resumed:type_name -> agentstep.runs.v1.RunResumed
+	35, // 14: agentstep.runs.v1.Definition.create_time:type_name -> google.protobuf.Timestamp
 	16, // 15: agentstep.runs.v1.PutDefinitionsRequest.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 16: agentstep.runs.v1.PutDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 17: agentstep.runs.v1.ListDefinitionsResponse.definitions:type_name -> agentstep.runs.v1.Definition
 	16, // 18: agentstep.runs.v1.ListDefinitionsResponse.removed:type_name -> agentstep.runs.v1.Definition
-	28, // 19: agentstep.runs.v1.AddLabelRequest.event:type_name -> agentstep.runs.v1.Event
-	0,  // 20: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
-	11, // 21: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
-	13, // 22: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
-	15, // 23: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
-	17, // 24: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
-	19, // 25: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
-	21, // 26: agentstep.runs.v1.JournalService.PurgeRun:input_type -> agentstep.runs.v1.PurgeRunRequest
-	23, // 27: agentstep.runs.v1.JournalService.ListTenants:input_type -> agentstep.runs.v1.ListTenantsRequest
-	25, // 28: agentstep.runs.v1.JournalService.AddLabel:input_type -> agentstep.runs.v1.AddLabelRequest
-	5,  // 29: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
-	12, // 30: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
-	14, // 31: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
-	7,  // 32: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
-	18, // 33: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
-	20, // 34: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
-	22, // 35: agentstep.runs.v1.JournalService.PurgeRun:output_type -> agentstep.runs.v1.PurgeRunResponse
-	24, // 36: agentstep.runs.v1.JournalService.ListTenants:output_type -> agentstep.runs.v1.ListTenantsResponse
-	26, // 37: agentstep.runs.v1.JournalService.AddLabel:output_type -> agentstep.runs.v1.AddLabelResponse
-	29, // [29:38] is the sub-list for method output_type
-	20, // [20:29] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	33, // 19: agentstep.runs.v1.AddLabelRequest.event:type_name -> agentstep.runs.v1.Event
+	36, // 20: agentstep.runs.v1.RecordChangesRequest.changes:type_name -> agentstep.common.v1.Change
+	0,  // 21: agentstep.runs.v1.JournalService.Attach:input_type -> agentstep.runs.v1.AttachRequest
+	11, // 22: agentstep.runs.v1.JournalService.ClaimRun:input_type -> agentstep.runs.v1.ClaimRunRequest
+	13, // 23: agentstep.runs.v1.JournalService.GetPlan:input_type -> agentstep.runs.v1.GetPlanRequest
+	15, // 24: agentstep.runs.v1.JournalService.FindRequest:input_type -> agentstep.runs.v1.FindRequestRequest
+	17, // 25: agentstep.runs.v1.JournalService.PutDefinitions:input_type -> agentstep.runs.v1.PutDefinitionsRequest
+	19, // 26: agentstep.runs.v1.JournalService.ListDefinitions:input_type -> agentstep.runs.v1.ListDefinitionsRequest
+	21, // 27: agentstep.runs.v1.JournalService.PurgeRun:input_type -> agentstep.runs.v1.PurgeRunRequest
+	23, // 28: agentstep.runs.v1.JournalService.ListTenants:input_type -> agentstep.runs.v1.ListTenantsRequest
+	27, // 29: agentstep.runs.v1.JournalService.VerifyKey:input_type -> agentstep.runs.v1.VerifyKeyRequest
+	28, // 30: agentstep.runs.v1.JournalService.RecordChanges:input_type -> agentstep.runs.v1.RecordChangesRequest
+	30, // 31: agentstep.runs.v1.JournalService.ExpireRun:input_type -> agentstep.runs.v1.ExpireRunRequest
+	25, // 32: agentstep.runs.v1.JournalService.AddLabel:input_type -> agentstep.runs.v1.AddLabelRequest
+	5,  // 33: agentstep.runs.v1.JournalService.Attach:output_type -> agentstep.runs.v1.AttachResponse
+	12, // 34: agentstep.runs.v1.JournalService.ClaimRun:output_type -> agentstep.runs.v1.ClaimRunResponse
+	14, // 35: agentstep.runs.v1.JournalService.GetPlan:output_type -> agentstep.runs.v1.GetPlanResponse
+	7,  // 36: agentstep.runs.v1.JournalService.FindRequest:output_type -> agentstep.runs.v1.EarlierRequest
+	18, // 37: agentstep.runs.v1.JournalService.PutDefinitions:output_type -> agentstep.runs.v1.PutDefinitionsResponse
+	20, // 38: agentstep.runs.v1.JournalService.ListDefinitions:output_type -> agentstep.runs.v1.ListDefinitionsResponse
+	22, // 39: agentstep.runs.v1.JournalService.PurgeRun:output_type -> agentstep.runs.v1.PurgeRunResponse
+	24, // 40: agentstep.runs.v1.JournalService.ListTenants:output_type -> agentstep.runs.v1.ListTenantsResponse
+	37, // 41: agentstep.runs.v1.JournalService.VerifyKey:output_type -> agentstep.runs.v1.Caller
+	29, // 42: agentstep.runs.v1.JournalService.RecordChanges:output_type -> agentstep.runs.v1.RecordChangesResponse
+	31, // 43: agentstep.runs.v1.JournalService.ExpireRun:output_type -> agentstep.runs.v1.ExpireRunResponse
+	26, // 44: agentstep.runs.v1.JournalService.AddLabel:output_type -> agentstep.runs.v1.AddLabelResponse
+	33, // [33:45] is the sub-list for method output_type
+	21, // [21:33] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_runs_v1_journal_proto_init() }
@@ -1860,6 +2108,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 	if File_agentstep_runs_v1_journal_proto != nil {
 		return
 	}
+	file_agentstep_runs_v1_access_proto_init()
 	file_agentstep_runs_v1_event_proto_init()
 	file_agentstep_runs_v1_run_proto_init()
 	file_agentstep_runs_v1_journal_proto_msgTypes[6].OneofWrappers = []any{
@@ -1873,7 +2122,7 @@ func file_agentstep_runs_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_runs_v1_journal_proto_rawDesc), len(file_agentstep_runs_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

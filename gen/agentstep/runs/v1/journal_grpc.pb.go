@@ -27,6 +27,9 @@ const (
 	JournalService_ListDefinitions_FullMethodName = "/agentstep.runs.v1.JournalService/ListDefinitions"
 	JournalService_PurgeRun_FullMethodName        = "/agentstep.runs.v1.JournalService/PurgeRun"
 	JournalService_ListTenants_FullMethodName     = "/agentstep.runs.v1.JournalService/ListTenants"
+	JournalService_VerifyKey_FullMethodName       = "/agentstep.runs.v1.JournalService/VerifyKey"
+	JournalService_RecordChanges_FullMethodName   = "/agentstep.runs.v1.JournalService/RecordChanges"
+	JournalService_ExpireRun_FullMethodName       = "/agentstep.runs.v1.JournalService/ExpireRun"
 	JournalService_AddLabel_FullMethodName        = "/agentstep.runs.v1.JournalService/AddLabel"
 )
 
@@ -55,6 +58,12 @@ type JournalServiceClient interface {
 	PurgeRun(ctx context.Context, in *PurgeRunRequest, opts ...grpc.CallOption) (*PurgeRunResponse, error)
 	// Returns the tenants that have definitions or runs.
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
+	// Says whose an API key is. UNAUTHENTICATED if it is nobody's.
+	VerifyKey(ctx context.Context, in *VerifyKeyRequest, opts ...grpc.CallOption) (*Caller, error)
+	// Adds the caller's changes to the audit trail.
+	RecordChanges(ctx context.Context, in *RecordChangesRequest, opts ...grpc.CallOption) (*RecordChangesResponse, error)
+	// Fails a run whose deadline has passed, with its children.
+	ExpireRun(ctx context.Context, in *ExpireRunRequest, opts ...grpc.CallOption) (*ExpireRunResponse, error)
 	// Adds a label to a run that has ended. FAILED_PRECONDITION for any other run.
 	AddLabel(ctx context.Context, in *AddLabelRequest, opts ...grpc.CallOption) (*AddLabelResponse, error)
 }
@@ -150,6 +159,36 @@ func (c *journalServiceClient) ListTenants(ctx context.Context, in *ListTenantsR
 	return out, nil
 }
 
+func (c *journalServiceClient) VerifyKey(ctx context.Context, in *VerifyKeyRequest, opts ...grpc.CallOption) (*Caller, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Caller)
+	err := c.cc.Invoke(ctx, JournalService_VerifyKey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *journalServiceClient) RecordChanges(ctx context.Context, in *RecordChangesRequest, opts ...grpc.CallOption) (*RecordChangesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordChangesResponse)
+	err := c.cc.Invoke(ctx, JournalService_RecordChanges_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *journalServiceClient) ExpireRun(ctx context.Context, in *ExpireRunRequest, opts ...grpc.CallOption) (*ExpireRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExpireRunResponse)
+	err := c.cc.Invoke(ctx, JournalService_ExpireRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *journalServiceClient) AddLabel(ctx context.Context, in *AddLabelRequest, opts ...grpc.CallOption) (*AddLabelResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AddLabelResponse)
@@ -185,6 +224,12 @@ type JournalServiceServer interface {
 	PurgeRun(context.Context, *PurgeRunRequest) (*PurgeRunResponse, error)
 	// Returns the tenants that have definitions or runs.
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
+	// Says whose an API key is. UNAUTHENTICATED if it is nobody's.
+	VerifyKey(context.Context, *VerifyKeyRequest) (*Caller, error)
+	// Adds the caller's changes to the audit trail.
+	RecordChanges(context.Context, *RecordChangesRequest) (*RecordChangesResponse, error)
+	// Fails a run whose deadline has passed, with its children.
+	ExpireRun(context.Context, *ExpireRunRequest) (*ExpireRunResponse, error)
 	// Adds a label to a run that has ended. FAILED_PRECONDITION for any other run.
 	AddLabel(context.Context, *AddLabelRequest) (*AddLabelResponse, error)
 	mustEmbedUnimplementedJournalServiceServer()
@@ -220,6 +265,15 @@ func (UnimplementedJournalServiceServer) PurgeRun(context.Context, *PurgeRunRequ
 }
 func (UnimplementedJournalServiceServer) ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTenants not implemented")
+}
+func (UnimplementedJournalServiceServer) VerifyKey(context.Context, *VerifyKeyRequest) (*Caller, error) {
+	return nil, status.Error(codes.Unimplemented, "method VerifyKey not implemented")
+}
+func (UnimplementedJournalServiceServer) RecordChanges(context.Context, *RecordChangesRequest) (*RecordChangesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordChanges not implemented")
+}
+func (UnimplementedJournalServiceServer) ExpireRun(context.Context, *ExpireRunRequest) (*ExpireRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExpireRun not implemented")
 }
 func (UnimplementedJournalServiceServer) AddLabel(context.Context, *AddLabelRequest) (*AddLabelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AddLabel not implemented")
@@ -378,6 +432,60 @@ func _JournalService_ListTenants_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JournalService_VerifyKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VerifyKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).VerifyKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_VerifyKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).VerifyKey(ctx, req.(*VerifyKeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JournalService_RecordChanges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordChangesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).RecordChanges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_RecordChanges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).RecordChanges(ctx, req.(*RecordChangesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JournalService_ExpireRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExpireRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JournalServiceServer).ExpireRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JournalService_ExpireRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JournalServiceServer).ExpireRun(ctx, req.(*ExpireRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _JournalService_AddLabel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AddLabelRequest)
 	if err := dec(in); err != nil {
@@ -430,6 +538,18 @@ var JournalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTenants",
 			Handler:    _JournalService_ListTenants_Handler,
+		},
+		{
+			MethodName: "VerifyKey",
+			Handler:    _JournalService_VerifyKey_Handler,
+		},
+		{
+			MethodName: "RecordChanges",
+			Handler:    _JournalService_RecordChanges_Handler,
+		},
+		{
+			MethodName: "ExpireRun",
+			Handler:    _JournalService_ExpireRun_Handler,
 		},
 		{
 			MethodName: "AddLabel",

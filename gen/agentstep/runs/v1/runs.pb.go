@@ -409,7 +409,7 @@ type WatchRunRequest struct {
 	AfterSequence int32 `protobuf:"varint,2,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
 	// Also end the stream when the run waits.
 	UntilWaiting bool `protobuf:"varint,3,opt,name=until_waiting,json=untilWaiting,proto3" json:"until_waiting,omitempty"`
-	// Send only stored events, and no text deltas.
+	// Send no text deltas.
 	StoredOnly    bool `protobuf:"varint,4,opt,name=stored_only,json=storedOnly,proto3" json:"stored_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

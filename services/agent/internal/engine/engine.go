@@ -19,6 +19,7 @@ import (
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
@@ -108,6 +109,7 @@ type Result struct {
 // Start starts a run, which goes on whether or not anyone reads its Result.
 func (e *Engine) Start(ctx context.Context, request Request) (id string, result <-chan Result) {
 	r := e.newRun(e.Journal.Create(tenant.Of(ctx)))
+	request.Started.Trace = telemetry.Headers(ctx)
 	r.refusable = request.Started.GetParent()+request.Started.GetHandles() == ""
 	r.plan, r.isHandler = request.Plan, request.Started.GetHandles() != ""
 	r.creation = &runsv1.Creation{Plan: r.plan.Pinned, PlanDigest: r.plan.Digest, RequestDigest: request.Digest}
@@ -137,7 +139,7 @@ func (e *Engine) newRun(log *journal.Log) *run {
 	r := &run{engine: e, log: log, result: make(chan Result, 1), summary: &runsv1.Run{Id: log.RunID}}
 	r.ended, r.unfinished = map[place]*ending{}, map[place][]*runsv1.Event{}
 	r.ctx = context.WithValue(log.Context(), onStall{}, func(stalled StalledError) {
-		e.log.Warn("run is held up; retrying", "run", log.RunID, "error", stalled)
+		r.logger().Warn("run is held up; retrying", "error", stalled)
 		r.answer(stalled)
 	})
 	return r
@@ -176,7 +178,9 @@ func (e *Engine) spawn(r *run, begin func() error) {
 		if r.isHandler {
 			defer e.handlers.Add(-1)
 		}
+		telemetry.RunsUnderWay.Inc()
 		err := r.settle(begin)
+		telemetry.RunsUnderWay.Dec()
 		r.log.Close()
 		e.mu.Lock()
 		e.admission.count(owner, -1)
@@ -187,16 +191,20 @@ func (e *Engine) spawn(r *run, begin func() error) {
 
 // settle drives the run until it has ended or waits, on disk. A fault of ours fails the
 // run, since its next owner would meet the same one.
-func (r *run) settle(begin func() error) error {
-	err := guard(begin)
-	if err == nil {
+func (r *run) settle(begin func() error) (err error) {
+	if err = guard(begin); err == nil {
+		leave := r.enter()
+		defer func() { leave(err) }()
 		err = guard(r.drive)
 	}
-	if r.ctx.Err() != nil {
-		return context.Cause(r.ctx)
+	if r.log.Context().Err() == nil && !runstate.Settled(r.summary.GetState()) && r.overdue() {
+		return r.expire()
+	}
+	if r.log.Context().Err() != nil {
+		return context.Cause(r.log.Context())
 	}
 	if err != nil {
-		r.engine.log.Error("run failed unexpectedly", "run", r.log.RunID, "error", err)
+		r.logger().Error("run failed unexpectedly", "error", err)
 		if r.sequence == 0 || runstate.Settled(r.summary.GetState()) {
 			return err
 		}
@@ -206,7 +214,7 @@ func (r *run) settle(begin func() error) error {
 		return err
 	}
 	// Nobody can decide any more for a child that still waits.
-	_, err = r.engine.runs.CancelRun(r.ctx, &runsv1.CancelRunRequest{Id: r.log.RunID})
+	_, err = r.engine.runs.CancelRun(r.log.Context(), &runsv1.CancelRunRequest{Id: r.log.RunID})
 	return err
 }
 

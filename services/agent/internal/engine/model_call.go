@@ -46,7 +46,7 @@ func (a *agentStep) nextRoute() *standing {
 	routes := slices.Clone(a.routes)
 	slices.SortStableFunc(routes, func(x, y *standing) int { return x.failures - y.failures })
 	for _, route := range routes {
-		if route.failures <= mostRetries && a.run.engine.Providers.Admit(route.ProviderName) {
+		if route.failures <= mostRetries && a.run.engine.Providers.Admit(a.run.ctx, route.ProviderName) {
 			return route
 		}
 	}

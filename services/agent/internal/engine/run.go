@@ -73,7 +73,7 @@ type ending struct {
 // drive takes the steps from the first. Those that the journal has ended give their outputs at
 // once, so starting and resuming are the same.
 func (r *run) drive() error {
-	if runstate.Settled(r.summary.GetState()) {
+	if runstate.Settled(r.summary.GetState()) || r.overdue() {
 		return nil
 	}
 	top := &scope{run: r}
@@ -82,14 +82,14 @@ func (r *run) drive() error {
 	if err == nil && r.plan.Output != nil {
 		output, err = top.resolveValue(r.plan.Output, nil)
 	}
-	if r.ctx.Err() != nil {
+	if r.ctx.Err() != nil || r.overdue() {
 		return r.ctx.Err()
 	}
 	if failed, ok := errors.AsType[*failure](err); ok {
 		return r.fail(failed.Failure)
 	}
 	if pending, ok := errors.AsType[waiting](err); ok {
-		r.record(&runsv1.Event{Step: pending[0].GetStep(), Kind: &runsv1.Event_RunWaiting{RunWaiting: &runsv1.RunWaiting{Pending: r.show(pending)}}})
+		r.record(&runsv1.Event{Step: pending[0].GetStep(), Kind: &runsv1.Event_RunWaiting{RunWaiting: &runsv1.RunWaiting{Pending: r.show(r.withDeadline(pending))}}})
 		return nil
 	}
 	if err == nil || errors.As(err, new(returning)) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -13,6 +14,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/fileref"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
@@ -123,7 +125,14 @@ func filtered(result *runsv1.ToolReturned, tool *plan.Tool) *runsv1.ToolReturned
 }
 
 func (r *run) callTool(request *toolsv1.CallToolRequest) *runsv1.ToolReturned {
-	response, err := r.engine.tools.CallTool(r.ctx, request)
+	ctx, span := telemetry.Start(r.ctx, trace.SpanKindInternal, "execute_tool", request.GetTool())
+	span.Text("gen_ai.operation.name", "execute_tool").Text("gen_ai.tool.name", request.GetTool()).Text("gen_ai.tool.call.id", request.GetIdempotencyKey())
+	response, err := r.engine.tools.CallTool(ctx, request)
+	if response.GetOutcome() == succeeded {
+		span.End("")
+	} else {
+		span.End(runstate.ToolError)
+	}
 	result := &runsv1.ToolReturned{Outcome: response.GetOutcome(), Result: response.GetResult(), Error: response.GetError()}
 	result.HttpStatus, result.Retrying = response.GetHttpStatus(), response.GetTransient()
 	for _, file := range response.GetFiles() {

@@ -9,10 +9,14 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
+	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/telemetry"
 )
 
 // poster sends a body once. It returns the response whatever its status.
@@ -55,7 +59,29 @@ func (t *Task) complete(reply *runsv1.ModelReplied, took time.Duration) {
 	}
 }
 
+// call is one attempt, as a span by OpenTelemetry's GenAI conventions.
 func (p *Providers) call(ctx context.Context, task *Task, w wire, request body, onText func(string)) (*runsv1.ModelReplied, error) {
+	operation, vendor := cmp.Or(request.path, "chat"), "openai"
+	if task.Provider.GetType() == agentv1.Provider_TYPE_ANTHROPIC {
+		vendor = "anthropic"
+	}
+	ctx, span := telemetry.Start(ctx, trace.SpanKindClient, operation, task.Provider.GetModel())
+	span.Text("gen_ai.operation.name", operation).Text("gen_ai.provider.name", vendor).Text("gen_ai.request.model", task.Provider.GetModel()).Text("gen_ai.agent.name", task.Step)
+	reply, err := p.exchange(ctx, task, w, request, onText)
+	reason := ""
+	if failure, reported := errors.AsType[*Error](err); reported {
+		reason = failure.Reason
+	} else if err != nil {
+		reason = runstate.Cancelled
+	} else {
+		span.Text("gen_ai.response.model", reply.GetModel())
+		span.Count("gen_ai.usage.input_tokens", reply.GetUsage().GetPromptTokens()).Count("gen_ai.usage.output_tokens", reply.GetUsage().GetCompletionTokens())
+	}
+	span.End(reason)
+	return reply, err
+}
+
+func (p *Providers) exchange(ctx context.Context, task *Task, w wire, request body, onText func(string)) (*runsv1.ModelReplied, error) {
 	c, release, err := p.take(ctx, task, w)
 	if err != nil {
 		return nil, err
@@ -72,7 +98,7 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body, 
 		d := w.newDecoder()
 		if reply, err = readReply(response, d, onText); err == nil {
 			task.complete(reply, time.Since(began))
-			p.with(task.ProviderName, func(shared *provider) { shared.record(nil, began) })
+			p.with(ctx, task.ProviderName, func(shared *provider) { shared.record(nil, began) })
 			// Reading to the end keeps the connection, but a server need not close its stream.
 			defer time.AfterFunc(drainFor, cancel).Stop()
 			_, _ = io.Copy(io.Discard, response.Body)
@@ -95,7 +121,7 @@ func (p *Providers) call(ctx context.Context, task *Task, w wire, request body, 
 	if used != nil || attempt.Err() != nil || response != nil && !reported {
 		failure.Usage, failure.Cost = used, &runsv1.Cost{Usd: costOf(used, task.Provider.GetPrice()).GetUsd()}
 	}
-	p.with(task.ProviderName, func(shared *provider) { shared.record(failure, time.Now()) })
+	p.with(ctx, task.ProviderName, func(shared *provider) { shared.record(failure, time.Now()) })
 	return nil, failure
 }
 

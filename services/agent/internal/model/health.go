@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A provider that fails this many calls in a row is passed over for a while.
 const (
@@ -41,7 +44,7 @@ func (h *health) admit(now time.Time) bool {
 
 // Admit reports whether a router should send its next call to a provider. A caller that
 // is told yes must make that call.
-func (p *Providers) Admit(name string) (admitted bool) {
-	p.with(name, func(shared *provider) { admitted = shared.admit(time.Now()) })
+func (p *Providers) Admit(ctx context.Context, name string) (admitted bool) {
+	p.with(ctx, name, func(shared *provider) { admitted = shared.admit(time.Now()) })
 	return admitted
 }

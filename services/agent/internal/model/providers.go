@@ -14,6 +14,8 @@ import (
 	"github.com/agentstep/agentstep/internal/outbound"
 	"github.com/agentstep/agentstep/internal/redact"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/telemetry"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 // credentialLife is how long a replaced key may still be used by another agent process.
@@ -26,8 +28,10 @@ type Providers struct {
 	http  *http.Client
 
 	mu     sync.Mutex
-	byName map[string]*provider
+	byName map[providerKey]*provider
 }
+
+type providerKey struct{ tenant, name string }
 
 type provider struct {
 	client  *client
@@ -55,8 +59,8 @@ type endpoint struct {
 func NewProviders(vault toolsv1.VaultServiceClient) *Providers {
 	return &Providers{
 		vault:  vault,
-		http:   &http.Client{Transport: outbound.NewTransport(), CheckRedirect: outbound.SameOrigin},
-		byName: map[string]*provider{},
+		http:   &http.Client{Transport: telemetry.Transport{Transport: outbound.NewTransport()}, CheckRedirect: outbound.SameOrigin},
+		byName: map[providerKey]*provider{},
 	}
 }
 
@@ -73,13 +77,14 @@ func (p *Providers) Expire() {
 }
 
 // with runs use on a provider's shared state, under the lock.
-func (p *Providers) with(name string, use func(*provider)) {
+func (p *Providers) with(ctx context.Context, name string, use func(*provider)) {
+	key := providerKey{tenant.Of(ctx), name}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.byName[name] == nil {
-		p.byName[name] = &provider{}
+	if p.byName[key] == nil {
+		p.byName[key] = &provider{}
 	}
-	use(p.byName[name])
+	use(p.byName[key])
 }
 
 // take waits for the provider, and for a place among its calls.
@@ -104,7 +109,7 @@ func (p *Providers) take(ctx context.Context, task *Task, w wire) (c *client, re
 func (p *Providers) ready(ctx context.Context, task *Task, w wire) (*client, error) {
 	var known provider
 	for {
-		p.with(task.ProviderName, func(shared *provider) { known = *shared })
+		p.with(ctx, task.ProviderName, func(shared *provider) { known = *shared })
 		wait := time.Until(known.notBefore)
 		if wait <= 0 {
 			break
@@ -123,7 +128,7 @@ func (p *Providers) ready(ctx context.Context, task *Task, w wire) (*client, err
 	} else if err != nil {
 		return nil, err
 	}
-	p.with(task.ProviderName, func(shared *provider) {
+	p.with(ctx, task.ProviderName, func(shared *provider) {
 		if shared.client == nil || !proto.Equal(shared.client.credential, credential) {
 			shared.client = p.newClient(credential, w, shared.client)
 		}

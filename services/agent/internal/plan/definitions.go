@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/internal/toolname"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 )
@@ -49,10 +51,12 @@ type Definitions struct {
 }
 
 // Decode reads stored definitions, oldest first.
-func (r *Registry) Decode(stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions, error) {
+func (r *Registry) Decode(ctx context.Context, stored []*runsv1.Definition, catalog *toolsv1.Catalog) (*Definitions, error) {
+	lasting := tenant.With(context.Background(), tenant.Of(ctx)) // the definitions outlive this call
+	findFlow := func(reference string) (*agentv1.Flow, error) { return r.findFlow(lasting, reference) }
 	d := &Definitions{
 		Flows: map[string]*agentv1.Flow{}, Roles: map[string][]*agentv1.Role{}, Providers: map[string]*agentv1.Provider{},
-		Models: map[string]string{}, Fits: map[string]*agentv1.Fit{}, Catalog: catalog, FindFlow: r.FindFlow, CheckScript: r.checkScript,
+		Models: map[string]string{}, Fits: map[string]*agentv1.Fit{}, Catalog: catalog, FindFlow: findFlow, CheckScript: r.checkScript,
 	}
 	for _, definition := range stored {
 		message, err := Open(definition)

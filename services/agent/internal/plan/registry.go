@@ -20,6 +20,7 @@ import (
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/tenant"
 )
 
 const (
@@ -35,7 +36,11 @@ type Registry struct {
 	tools     toolsv1.ToolsServiceClient
 	scripts   toolsv1.ScriptsServiceClient
 	templates templatev1.TemplateServiceClient
+	tenants   tenant.Each[latest]
+}
 
+// latest is what is known of one tenant's definitions.
+type latest struct {
 	mu      sync.Mutex
 	current *snapshot
 	checked time.Time
@@ -54,18 +59,20 @@ func NewRegistry(journal runsv1.JournalServiceClient, tools grpc.ClientConnInter
 	return &Registry{journal: journal, tools: toolsv1.NewToolsServiceClient(tools), scripts: toolsv1.NewScriptsServiceClient(tools), templates: templates}
 }
 
-// Expire makes the next use look for changes.
-func (r *Registry) Expire() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.checked = time.Time{}
-	r.expired++
+// Expire makes the tenant's next use look for changes.
+func (r *Registry) Expire(ctx context.Context) {
+	l := r.tenants.Of(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.checked = time.Time{}
+	l.expired++
 }
 
 func (r *Registry) snapshot(ctx context.Context) (*snapshot, error) {
-	r.mu.Lock()
-	current, checked, expired := r.current, r.checked, r.expired
-	r.mu.Unlock()
+	l := r.tenants.Of(ctx)
+	l.mu.Lock()
+	current, checked, expired := l.current, l.checked, l.expired
+	l.mu.Unlock()
 	if time.Since(checked) < snapshotLife {
 		return current, nil
 	}
@@ -73,10 +80,10 @@ func (r *Registry) snapshot(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.expired == expired {
-		r.current, r.checked = current, time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.expired == expired {
+		l.current, l.checked = current, time.Now()
 	}
 	return current, nil
 }
@@ -99,7 +106,7 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 	if stored.GetRevision() == request.GetKnownRevision() {
 		return old, nil
 	}
-	definitions, err := r.Decode(stored.GetDefinitions(), catalog)
+	definitions, err := r.Decode(ctx, stored.GetDefinitions(), catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +141,7 @@ func (r *Registry) Stored(ctx context.Context, reference string) (*Plan, error) 
 	}
 	flow := s.Flows[reference]
 	if flow == nil {
-		if flow, err = r.FindFlow(reference); err != nil {
+		if flow, err = r.findFlow(ctx, reference); err != nil {
 			return nil, err
 		}
 	}
@@ -164,9 +171,9 @@ func (r *Registry) checkScript(request *toolsv1.CheckScriptRequest) (*toolsv1.Ch
 	return r.scripts.CheckScript(ctx, request, grpc.WaitForReady(true))
 }
 
-// FindFlow returns a stored flow, given as name or name@version.
-func (r *Registry) FindFlow(reference string) (*agentv1.Flow, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), reachWithin)
+// findFlow returns a stored flow, given as name or name@version.
+func (r *Registry) findFlow(ctx context.Context, reference string) (*agentv1.Flow, error) {
+	ctx, cancel := context.WithTimeout(ctx, reachWithin)
 	defer cancel()
 	found, err := r.Find(ctx, FlowKind, reference)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/internal/telemetry"
 )
 
 // attachment is the stream of one worker.
@@ -144,6 +145,7 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 		}
 		select {
 		case j.batches <- batch{a, request.GetAppends()}:
+			telemetry.QueueDepth.Add(float64(len(request.GetAppends())))
 		case <-a.ctx.Done():
 			return nil
 		}

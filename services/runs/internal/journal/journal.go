@@ -13,6 +13,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/sqldb"
+	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
@@ -109,6 +110,7 @@ func (j *Journal) commit(ctx context.Context, group []batch) {
 	var appends []store.Append
 	var senders []*attachment
 	for _, b := range group {
+		telemetry.QueueDepth.Sub(float64(len(b.appends)))
 		// A stream that has ended sends all this again, after whatever it lost before.
 		if b.from.ctx.Err() != nil {
 			continue
@@ -118,7 +120,9 @@ func (j *Journal) commit(ctx context.Context, group []batch) {
 			senders = append(senders, b.from)
 		}
 	}
+	began := time.Now()
 	receipts, err := j.store.Commit(ctx, appends)
+	telemetry.CommitSeconds.Observe(time.Since(began).Seconds())
 	if err != nil {
 		j.report(ctx, "cannot store events", err)
 		for _, sender := range senders {

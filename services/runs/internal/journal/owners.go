@@ -41,6 +41,12 @@ func (j *Journal) Cancel(ctx context.Context, tenant, id string) error {
 	return j.told(j.store.End(context.WithoutCancel(ctx), tenant, id, ended))
 }
 
+// Expire is Cancel for a run whose deadline has passed.
+func (j *Journal) Expire(ctx context.Context, tenant, id string) error {
+	ended := &runsv1.RunEnded{State: runsv1.State_STATE_FAILED, Error: runstate.Failure(runstate.DeadlineExceeded, "the run did not end within its timeoutMs")}
+	return j.told(j.store.End(context.WithoutCancel(ctx), tenant, id, ended))
+}
+
 // Resume records a decision that a run waits for, and gives the run to a worker.
 func (j *Journal) Resume(ctx context.Context, tenant, id, worker string, resumed *runsv1.RunResumed) error {
 	return j.seize(ctx, tenant, id, worker, func(head store.Head) (*runsv1.Event, error) {

@@ -80,6 +80,10 @@ func (w *writer) seize(ctx context.Context, tenant, id, owner string, decide Dec
 		runstate.Summarize(run, event)
 		err = cmp.Or(w.forget(ctx, tenant, before.Summary, run), w.add(tenant, run, []*runsv1.Event{event}))
 	}
+	// A child's decision is its root's, passed down, and nobody gives an expiry.
+	if resumed := event.GetRunResumed(); err == nil && resumed != nil && run.GetParent() == "" && resumed.GetDecision() != runsv1.Decision_DECISION_EXPIRE {
+		err = audit(ctx, w.Tx, tenant, &runsv1.AuditEntry{By: resumed.GetBy(), Run: id, PendingId: resumed.GetPendingId(), Decision: resumed.GetDecision()})
+	}
 	summary, encodeErr := proto.Marshal(run)
 	if err := cmp.Or(err, encodeErr); err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 	"github.com/agentstep/agentstep/internal/fileref"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/sqldb"
+	"github.com/agentstep/agentstep/internal/telemetry"
 )
 
 //go:embed migrations
@@ -58,6 +59,9 @@ func Open(ctx context.Context, at sqldb.Location) (*Store, error) {
 
 // Close closes the database.
 func (s *Store) Close() error { return s.db.Close() }
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.db.Ping(ctx) }
 
 // Shared reports whether other processes may use the store too.
 func (s *Store) Shared() bool { return s.db.Shared }
@@ -115,6 +119,8 @@ type writer struct {
 	// What is added last, each in one go.
 	events, marks [][]any
 	jobs          []Job
+	// onceStored is done after the commit.
+	onceStored []func()
 }
 
 var events = sqldb.Table{Name: "events", Columns: []string{"tenant", "run_id", "sequence", "kind", "body"}}
@@ -137,6 +143,9 @@ func (s *Store) write(ctx context.Context, change func(*writer) error) error {
 	if w.jobs != nil {
 		s.queue.changed()
 	}
+	for i := 0; i < len(w.onceStored) && err == nil; i++ {
+		w.onceStored[i]()
+	}
 	return err
 }
 
@@ -153,6 +162,7 @@ func (w *writer) add(tenant string, run *runsv1.Run, added []*runsv1.Event) erro
 	if added[0].GetSequence() == 1 || runstate.Settled(run.GetState()) {
 		w.mark(tenant, run.GetId(), labelMarks(run.GetLabels()))
 	}
+	w.onceStored = append(w.onceStored, func() { telemetry.Count(tenant, run, added) })
 	jobs, err := jobsOf(tenant, run, added[len(added)-1])
 	w.jobs = append(w.jobs, jobs...)
 	return err

@@ -29,7 +29,7 @@ func (s *Store) signature(tenant, id, expires string) string {
 // Sign returns a link that works until a time.
 func (s *Store) Sign(tenant, id string, until time.Time) string {
 	expires := strconv.FormatInt(until.Unix(), 10)
-	return fileref.Link(id, url.Values{"expires": {expires}, "signature": {s.signature(tenant, id, expires)}})
+	return fileref.Link(id, url.Values{"expires": {expires}, "signature": {s.signature(tenant, id, expires)}, "tenant": {tenant}})
 }
 
 // Follow returns the file that a link is for.

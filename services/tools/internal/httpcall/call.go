@@ -15,6 +15,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/outbound"
+	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 )
 
@@ -81,6 +82,7 @@ func (c *Caller) send(client *http.Client, account *Account, request *http.Reque
 				signed.Header.Set(name, value)
 			}
 		}
+		telemetry.AddHeaders(signed)
 		var connected atomic.Bool
 		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 		response, err := client.Do(signed.WithContext(httptrace.WithClientTrace(signed.Context(), trace)))
