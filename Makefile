@@ -15,11 +15,14 @@ test:
 	CGO_ENABLED=$(if $(RACE),1,0) test/with-postgres.sh go test -count=1 -timeout 20m $(RACE) ./...
 
 # Real MCP servers and PostgreSQL with pgvector. Their tests skip without them.
-test-deps: .tools/postgres
+test-deps: .tools/postgres .tools/nginx
 	npm install --prefix test/mcp --no-package-lock --no-audit --no-fund --ignore-scripts --silent
 
 .tools/postgres:
 	micromamba create --yes --quiet --prefix "$$PWD/.tools/postgres" --override-channels --channel conda-forge postgresql pgvector
+
+.tools/nginx:
+	micromamba create --yes --quiet --prefix "$$PWD/.tools/nginx" --override-channels --channel conda-forge nginx
 
 test-live:
 	test/live/with-model.sh go test -count=1 -timeout 60m -v ./test/live

@@ -271,7 +271,6 @@ func BenchmarkAMillionRuns(b *testing.B) {
 					})
 				}
 				callers.Wait()
-				b.awaitReady()
 				return float64(to-from) / time.Since(began).Seconds()
 			}
 			sample := *chaosRuns / 25

@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"os/exec"
@@ -148,6 +149,9 @@ type stack struct {
 	// storage is the flags that say where the data is.
 	storage []string
 	by      map[string]*process
+	// token and tls are what its REST requests use, if they are set.
+	token string
+	tls   *tls.Config
 }
 
 // topologies gets a third where there is a PostgreSQL.

@@ -124,7 +124,7 @@ func (w *world) request(method, path, body string, headers ...string) (int, gjso
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
-	response, err := client.Do(request)
+	response, err := w.send(request)
 	require.NoError(w.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
@@ -132,6 +132,17 @@ func (w *world) request(method, path, body string, headers ...string) (int, gjso
 	assert.NotContains(w.t, string(text), "SECRET")
 	require.True(w.t, gjson.ValidBytes(text), "%.500s", text)
 	return response.StatusCode, gjson.ParseBytes(text)
+}
+
+func (s *stack) send(request *http.Request) (*http.Response, error) {
+	if s.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
+	}
+	if s.tls == nil {
+		return client.Do(request)
+	}
+	request.URL.Scheme = "https"
+	return (&http.Transport{DisableKeepAlives: true, TLSClientConfig: s.tls, ForceAttemptHTTP2: true}).RoundTrip(request)
 }
 
 func (w *world) ok(method, path, body string) gjson.Result {
