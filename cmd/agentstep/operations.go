@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -92,7 +93,7 @@ func exportSpans(ctx context.Context, services []string, log *slog.Logger) (stop
 		return func() {}, nil
 	}
 	name := "agentstep"
-	if len(services) == 1 {
+	if len(slices.Compact(slices.Clone(services))) == 1 {
 		name += "-" + services[0]
 	}
 	return telemetry.Export(ctx, name, setting("PROTOCOL") == "grpc", log)

@@ -127,7 +127,7 @@ func invoke(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDescr
 func TestEveryMethodRefusesNoKeyTheWrongScopeAndAnotherTenant(t *testing.T) {
 	eachSecured(t, func(t *testing.T, w *world, i issuer) {
 		w.tool("find", "read", "", answers(`1`))
-		w.apply(`{"roles":{"@":{"prompt":"Be brief."}},"connections":{"@-hook":{"service":"@","signingSecret":%q}},
+		w.apply(`{"roles":{"@":{"instructions":"Be brief."}},"connections":{"@-hook":{"service":"@","signingSecret":%q}},
 			"flows":[{"name":"@","triggers":{"webhook":{"connection":"@-hook"}},"steps":[{"name":"A","approval":{}}]}]}`, signingSecret)
 		run, file := w.post("/v1/flows/@:run", `{}`), w.upload(w.name, []byte("text"))
 		link := w.post("/v1/files/"+file+":sign", `{}`).Get("url").Str
@@ -140,7 +140,7 @@ func TestEveryMethodRefusesNoKeyTheWrongScopeAndAnotherTenant(t *testing.T) {
 			"GetFile DownloadFile GetFileText SignFile DeleteFile": theFile,
 			"ImportFile": fmt.Sprintf(`{"url":%q}`, link),
 			"RunFlow StartFlow DeliverWebhook SuggestReferences GetFlow DeleteFlow GetRole DeleteRole GetProvider DeleteProvider": named,
-			"GetConnection DeleteConnection": named, "Calibrate InspectFlow": `{"flow":"@"}`,
+			"GetConnection DeleteConnection InspectFlow": named, "Calibrate": `{"flow":"@"}`,
 			"RunAgent StartAgent": step, "RunTool": `{"name":"@.find"}`, "CreateFlow": flow, "Apply": `{"flows":[` + flow + `]}`,
 			"CreateKey": `{"name":"n","tenant":"north","scopes":["read"]}`, "ListKeys": `{"tenant":"north"}`,
 			"RevokeKey": fmt.Sprintf(`{"id":%q}`, w.post("/v1/keys", `{"name":"@","scopes":["read"]}`).Get("id").Str),
@@ -211,7 +211,7 @@ func TestTenantsKeepTheirOwnThingsUnderTheSameNames(t *testing.T) {
 			w.model.script(says(name))
 			w.apply(`{"connections":{"hook":{"service":"hook","signingSecret":%q}},"flows":[{"name":"@","description":"of %s","triggers":{"webhook":{"connection":"hook","signature":"github"}},"steps":[
 				{"name":"A","agent":{"model":"@","prompt":"Go."}},{"name":"P","approval":{}},
-				{"name":"W","tool":{"name":"data_table.insert","args":{"table":"t","row":{"by":"{{A.content}}"}}}},
+				{"name":"W","tool":{"name":"data_table.insert","args":{"table":"t","data":{"by":"{{A.content}}"}}}},
 				{"name":"F","tool":{"name":"data_table.find","args":{"table":"t"}}}]}]}`, signingSecret, name)
 			anyone := w.as("")
 			_, delivered := anyone.request(http.MethodPost, "/v1/flows/"+w.name+"/webhook?tenant="+name, "{}", "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac("{}")))
@@ -240,7 +240,7 @@ func TestScopesApproversAndTheAuditTrail(t *testing.T) {
 	eachSecured(t, func(t *testing.T, w *world, _ issuer) {
 		runner, author, admin := w.withKey("app", "", "run"), w.withKey("author", "", "author"), w.withKey("admin", "", "admin")
 		author.apply(`{"flows":[{"name":"@","steps":[{"name":"A","approval":{"approvers":["controller"]}}]}]}`)
-		for _, body := range []string{`{"providers":{"p":{"type":"openai","model":"m"}}}`, `{"connections":{"c":{"service":"c"}}}`, `{"tools":{"c.t":{}}}`, `{"source":"config-file"}`} {
+		for _, body := range []string{`{"providers":{"p":{"type":"openai","model":"m"}}}`, `{"connections":{"c":{"service":"c"}}}`, `{"tools":{"c.t":{"http":{"method":"GET","path":"/"}}}}`, `{"source":"config-file"}`} {
 			assert.Contains(t, author.refused(http.StatusForbidden, http.MethodPost, "/v1/config:apply", body), "needs the scope admin")
 		}
 		for path, body := range map[string]string{

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"cmp"
+	"context"
 	"crypto/ecdsa"
 	"crypto/rand"
 	"crypto/tls"
@@ -79,7 +80,7 @@ func startNginx(t *testing.T, a *authority, upstream string) string {
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", anyPort)
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(free.Close(), os.MkdirAll(a.path("var/tmp/nginx"), 0o700), os.WriteFile(a.path("nginx.conf"), fmt.Appendf(nil, `
-		daemon off; master_process off; pid nginx.pid; events {}
+		user root root; daemon off; master_process off; pid nginx.pid; events {}
 		http { access_log off; server { listen %s; http2 on; location / {
 			grpc_pass grpcs://%s; grpc_read_timeout 3s; grpc_ssl_certificate own.pem; grpc_ssl_certificate_key own.key;
 		} } }`, free.Addr(), upstream), 0o600)))
@@ -122,10 +123,12 @@ func TestFourProcessesWithMutualTLSBehindNginx(t *testing.T) {
 	}
 
 	runs := runsv1.NewRunsServiceClient(dial(t, startNginx(t, a, w.by["agent"].grpc)))
-	_, err := runs.ListRuns(t.Context(), &runsv1.ListRunsRequest{}, grpc.WaitForReady(true))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	_, err := runs.ListRuns(ctx, &runsv1.ListRunsRequest{}, grpc.WaitForReady(true))
 	assert.Equal(t, codes.Unauthenticated, status.Code(err), "the proxy's certificate is no key")
 	run := w.flow(`{}`, "", `{"name":"A","approval":{}}`)
-	watch, err := runs.WatchRun(metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+w.token), &runsv1.WatchRunRequest{Id: run.Get("id").Str})
+	watch, err := runs.WatchRun(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+w.token), &runsv1.WatchRunRequest{Id: run.Get("id").Str})
 	require.NoError(t, err)
 	time.Sleep(5 * time.Second)
 	w.decide(run, 0, approve)
