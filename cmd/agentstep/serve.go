@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -151,9 +151,9 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// A server's live heap is small and its garbage plenty, so it would collect many times a
-	// second. This raises the trigger, and is never touched, so it takes no memory itself.
-	defer runtime.KeepAlive(make([]byte, 32<<20))
+	if os.Getenv("GOGC") == "" {
+		paceCollector()
+	}
 	log.Info("serving", addresses...)
 	return h.Serve(ctx, grpcListener, httpListener)
 }

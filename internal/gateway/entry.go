@@ -25,6 +25,7 @@ func authenticated(guard *access.Guard, next http.Handler) http.Handler {
 			writeError(w, 0, err)
 			return
 		}
+		r.Header.Del("Authorization") // the generated handlers would pass it on to the other services
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }

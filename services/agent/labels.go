@@ -156,6 +156,9 @@ func (s *labelsServer) ListLabelledAnswers(ctx context.Context, request *agentv1
 }
 
 func (s *labelsServer) InspectFlow(ctx context.Context, request *agentv1.RunFlowRequest) (*agentv1.InspectFlowResponse, error) {
+	if err := mayGive(ctx, request); err != nil {
+		return nil, err
+	}
 	p, err := s.planOf(ctx, request)
 	if err != nil {
 		return nil, err

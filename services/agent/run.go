@@ -57,10 +57,8 @@ func (s *agentServer) StartFlow(ctx context.Context, request *agentv1.RunFlowReq
 }
 
 func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest, detach bool) (*runsv1.Run, error) {
-	if request.GetFlow() != nil || len(request.GetConnections()) > 0 {
-		if err := access.Need(ctx, access.Inline, "giving a flow or choosing connections"); err != nil {
-			return nil, err
-		}
+	if err := mayGive(ctx, request); err != nil {
+		return nil, err
 	}
 	started := &runsv1.RunStarted{Input: request.GetInput(), Connections: request.GetConnections(), Labels: request.GetLabels(), RequestId: request.GetRequestId()}
 	started.Callback, started.Message, started.Deadline = request.GetCallback(), request.GetMessage(), deadlineIn(request.GetTimeoutMs())
@@ -69,6 +67,13 @@ func (s *Service) startFlow(ctx context.Context, request *agentv1.RunFlowRequest
 		err = s.complete(ctx, started, p, request.GetFiles())
 	}
 	return s.start(ctx, request, err, engine.Request{Plan: p, Started: started, Detach: detach})
+}
+
+func mayGive(ctx context.Context, request *agentv1.RunFlowRequest) error {
+	if request.GetFlow() == nil && len(request.GetConnections()) == 0 {
+		return nil
+	}
+	return access.Need(ctx, access.Inline, "giving a flow or choosing connections")
 }
 
 func deadlineIn(milliseconds int32) *timestamppb.Timestamp {

@@ -184,7 +184,7 @@ func TestEveryMethodRefusesNoKeyTheWrongScopeAndAnotherTenant(t *testing.T) {
 			answer, err := invoke(t, conn, method, cmp.Or(request, "{}"), "authorization", south, "agentstep-tenant", "north", "agentstep-service-token", serviceToken)
 			switch {
 			case request != "":
-				assert.Contains(t, []codes.Code{codes.NotFound, codes.InvalidArgument, codes.PermissionDenied}, status.Code(err), "%s: %s %v", name, answer, err)
+				assert.Contains(t, []codes.Code{codes.NotFound, codes.InvalidArgument, codes.FailedPrecondition, codes.PermissionDenied}, status.Code(err), "%s: %s %v", name, answer, err)
 				assert.NotContains(t, fmt.Sprint(err), "required", name)
 			case among(lists, name):
 				require.NoError(t, err, name)

@@ -3,7 +3,9 @@ package plan
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -28,6 +31,8 @@ const (
 	snapshotLife = time.Second
 	// reachWithin rides out a restart of another service.
 	reachWithin = 5 * time.Second
+	// Callers give the same few steps again and again, so the latest small ones stay compiled.
+	keptInline, largestKept = 64, 128 << 10
 )
 
 // Registry compiles flows against the current definitions, and keeps stored flows compiled.
@@ -52,6 +57,7 @@ type snapshot struct {
 	revision string
 	stored   *toolsv1.Catalog // as the tools service gave it
 	plans    sync.Map         // *Plan by flow name, with or without a version
+	inline   *lru.Cache[[sha256.Size]byte, *Plan]
 }
 
 // NewRegistry returns an empty registry.
@@ -110,7 +116,8 @@ func (r *Registry) refresh(ctx context.Context, old *snapshot) (*snapshot, error
 	if err != nil {
 		return nil, err
 	}
-	return &snapshot{Definitions: definitions, revision: stored.GetRevision(), stored: catalog}, nil
+	inline, err := lru.New[[sha256.Size]byte, *Plan](keptInline)
+	return &snapshot{Definitions: definitions, revision: stored.GetRevision(), stored: catalog, inline: inline}, err
 }
 
 // Inline compiles a flow that a request gives. It has a version only if it equals the stored one.
@@ -119,6 +126,14 @@ func (r *Registry) Inline(ctx context.Context, flow *agentv1.Flow, outerSteps ..
 	if err != nil {
 		return nil, err
 	}
+	encoded, err := Encode(flow)
+	if err != nil {
+		return nil, err
+	}
+	key := sha256.Sum256(fmt.Appendf(encoded, "%q", outerSteps))
+	if p, ok := s.inline.Get(key); ok {
+		return p, nil
+	}
 	stored := s.Flows[flow.GetName()]
 	if flow.GetName() != "" {
 		flow = proto.CloneOf(flow) // the request is yet to be hashed
@@ -126,7 +141,11 @@ func (r *Registry) Inline(ctx context.Context, flow *agentv1.Flow, outerSteps ..
 	if flow.Version, flow.CreateTime = stored.GetVersion(), stored.GetCreateTime(); stored != nil && !proto.Equal(flow, stored) {
 		flow.Version, flow.CreateTime = 0, nil
 	}
-	return Compile(ctx, r.templates, flow, s.Definitions, outerSteps...)
+	p, err := Compile(ctx, r.templates, flow, s.Definitions, outerSteps...)
+	if err == nil && len(p.Pinned) <= largestKept {
+		s.inline.Add(key, p)
+	}
+	return p, err
 }
 
 // Stored returns the plan of a stored flow, given as name or name@version.
