@@ -16,7 +16,7 @@ func paceCollector() {
 	for _, sample := range scanned {
 		live += sample.Value.Uint64()
 	}
-	debug.SetGCPercent(int(min(max(100*leastRoom/live, 25), mostPercent))) //nolint:gosec // at most mostPercent
+	debug.SetGCPercent(int(min(max(100*leastRoom/live, 25), mostPercent)))
 	// The next collection frees this, and so calls again.
 	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{})
 }

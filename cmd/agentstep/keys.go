@@ -16,12 +16,12 @@ import (
 
 func keysCommand() *cobra.Command {
 	var t target
-	var life time.Duration
+	life := time.Duration(-1)
 	request, needed := &runsv1.CreateKeyRequest{}, []string{host.Runs}
 	group := t.group("keys", "Make, list and revoke API keys")
 	group.PersistentFlags().StringVar(&request.Tenant, "tenant", "", "whose keys, by `name` (default: the caller's own, or default)")
 	create := t.subcommand(group, "create NAME", "Make a key and print it, once", cobra.ExactArgs(1), needed, func(ctx context.Context, conn connection, args []string) error {
-		if request.Name = args[0]; life > 0 {
+		if request.Name = args[0]; life != -1 {
 			request.ExpireTime = timestamppb.New(time.Now().Add(life))
 		}
 		key, err := runsv1.NewAccessServiceClient(conn).CreateKey(ctx, request)

@@ -53,6 +53,9 @@ func (t *target) report(run *runsv1.Run) error {
 		where = "--database URL"
 	}
 	for _, pending := range run.GetPending() {
+		if pending.GetId() == runstate.DeadlineID {
+			continue
+		}
 		decisions := strings.Replace(runstate.DecisionNames(pending.GetKind()), "answer", "answer --value JSON", 1)
 		if fmt.Fprintf(os.Stderr, "decide with: agentstep runs resume %s %s %s (%s)\n", where, run.GetId(), pending.GetId(), decisions); pending.GetKind() == runsv1.Pending_KIND_TIMER && t.server == "" {
 			fmt.Fprintln(os.Stderr, "or start 'agentstep serve' on this data folder, which keeps the time")

@@ -50,6 +50,11 @@ func (o *runOptions) run(ctx context.Context, conn connection) error {
 	if err := o.storeFiles(ctx, conn); err != nil {
 		return err
 	}
+	if o.token != "" { // a key that may start a run but not follow it must be refused first
+		if _, err := runsv1.NewRunsServiceClient(conn).ListRuns(ctx, &runsv1.ListRunsRequest{PageSize: 1}); err != nil {
+			return err
+		}
+	}
 	// An interrupt must not land between starting the run and knowing which to cancel.
 	run, err := agentv1.NewAgentServiceClient(conn).StartFlow(context.WithoutCancel(ctx), &o.request)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
@@ -156,7 +158,8 @@ func (o *runsOptions) resume(ctx context.Context, args []string) error {
 	if err == nil {
 		err = runstate.Replay(ctx, o.runs, args[0], progress.NewPrinter(os.Stderr, args[0], false).Print)
 	}
-	if err != nil {
+	// A key may allow the decision and not the events.
+	if err != nil && (run == nil || status.Code(err) != codes.PermissionDenied) {
 		return err
 	}
 	return o.report(run)

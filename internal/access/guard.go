@@ -31,7 +31,7 @@ const (
 
 	tenantHeader = "agentstep-tenant"
 	callerHeader = "agentstep-caller-bin"
-	tokenHeader  = "agentstep-service-token"
+	tokenHeader  = "agentstep-service-token" //nolint:gosec // a header's name
 )
 
 // Config says how callers prove who they are.

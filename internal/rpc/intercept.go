@@ -109,14 +109,15 @@ func (i Interceptors) finish(ctx context.Context, span telemetry.Span, method st
 	log := func() *slog.Logger {
 		return i.Log.With("method", method, "trace", telemetry.TraceID(ctx), "error", *err)
 	}
-	if known, ok := status.FromError(*err); ok {
+	switch known, ok := status.FromError(*err); {
+	case ok:
 		*err = known.Err()
-	} else if errors.Is(*err, context.Canceled) || errors.Is(*err, context.DeadlineExceeded) {
+	case errors.Is(*err, context.Canceled) || errors.Is(*err, context.DeadlineExceeded):
 		*err = status.FromContextError(*err).Err()
-	} else if sqldb.IsOutage(*err) {
+	case sqldb.IsOutage(*err):
 		log().Warn("the database is away or full")
 		*err = problem.Status(codes.Unavailable, "STORAGE_UNAVAILABLE", "the database is away or full")
-	} else {
+	default:
 		log().Error("request failed")
 		*err = problem.Status(codes.Internal, "INTERNAL", "internal error; the server's log has the cause")
 	}

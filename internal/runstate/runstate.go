@@ -181,3 +181,6 @@ func Failure(reason, format string, args ...any) *runsv1.Failure {
 func Milliseconds(d time.Duration) int32 {
 	return int32(max(0, min(d.Milliseconds(), math.MaxInt32)))
 }
+
+// DeadlineID names the pending timer of a run's deadline, on which nobody can decide.
+const DeadlineID = "deadline"

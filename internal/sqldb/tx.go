@@ -59,7 +59,7 @@ func (tx *Tx) lock(ctx context.Context, mode, name string) (err error) {
 // Prepare makes statements ready for Many, which on SQLite would otherwise parse them each time.
 func (db *DB) Prepare(ctx context.Context, queries ...string) error {
 	for i := 0; i < len(queries) && !db.Shared; i++ {
-		statement, err := db.Writer.PrepareContext(ctx, queries[i]) //nolint:sqlclosecheck // closed with the database
+		statement, err := db.Writer.PrepareContext(ctx, queries[i])
 		if err != nil {
 			return err
 		}

@@ -60,6 +60,8 @@ func checkDecision(resumed *runsv1.RunResumed, pending *runsv1.Pending) error {
 	decision, value := resumed.GetDecision(), resumed.GetValue()
 	isEdit := decision == runsv1.Decision_DECISION_APPROVE && runstate.IsApproval(pending)
 	switch {
+	case pending.GetId() == runstate.DeadlineID:
+		return problem.At("pendingId", "a deadline takes no decision")
 	case !slices.Contains(runstate.Decisions(pending.GetKind()), decision):
 		return problem.At("decision", "this takes %s", runstate.DecisionNames(pending.GetKind()))
 	case decision == runsv1.Decision_DECISION_ANSWER && value == "":

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -153,8 +154,14 @@ func relocate(err error, from, to problem.Path) error {
 	return err
 }
 
+// A caller who could take one of these ids would supply that run's result, or keep it from starting.
+var ownRequestID = regexp.MustCompile(`^(child|handler|schedule|webhook)-`)
+
 // start runs a request, unless invalid says why it cannot be run.
 func (s *Service) start(ctx context.Context, body proto.Message, invalid error, request engine.Request) (*runsv1.Run, error) {
+	if given, ok := body.(interface{ GetRequestId() string }); ok && ownRequestID.MatchString(given.GetRequestId()) {
+		return nil, problem.At("requestId", "it may not start with child-, handler-, schedule- or webhook-, which the service uses itself")
+	}
 	if requestID := request.Started.GetRequestId(); requestID != "" {
 		identity, err := apijson.Identity(body)
 		if err != nil {

@@ -49,7 +49,7 @@ func (s *runsServer) follow(
 ) error {
 	watcher := s.journal.Watch(id, live != nil)
 	defer watcher.Stop()
-	for {
+	for own := false; ; { // a watcher knows only an id, so nothing is sent until the tenant has been checked
 		var err error
 		select {
 		case <-watcher.Committed:
@@ -57,6 +57,7 @@ func (s *runsServer) follow(
 			if head, err = s.head(ctx, id); err != nil {
 				return err
 			}
+			own = true
 			if done, err := visit(head, watcher); done || err != nil {
 				return err
 			}
@@ -66,7 +67,7 @@ func (s *runsServer) follow(
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if live != nil && err == nil {
+		if live != nil && own && err == nil {
 			err = live(watcher)
 		}
 		if err != nil {

@@ -284,3 +284,12 @@ func TestTokensAreCheckedInFull(t *testing.T) {
 		assert.Equal(t, http.StatusUnauthorized, status, token)
 	}
 }
+
+func TestACallerCannotStandInForARunOfTheServicesOwn(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		for _, id := range []string{"child-1", "handler-1", "schedule-1", "webhook-1"} {
+			body := fmt.Sprintf(`{"requestId":%q,"flow":{"name":"f","steps":[{"name":"R","return":1}]}}`, id)
+			assert.Contains(t, w.refused(http.StatusBadRequest, http.MethodPost, "/v1/flows/f:run", body), "requestId: it may not start with")
+		}
+	})
+}

@@ -11,6 +11,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/internal/tenant"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
@@ -62,7 +63,7 @@ func (r *run) expire() error {
 	if err := r.commit(); err != nil {
 		return err
 	}
-	_, err := r.engine.plans.ExpireRun(r.log.Context(), &runsv1.ExpireRunRequest{RunId: r.log.RunID})
+	_, err := runsv1.NewJournalServiceClient(r.engine.vital).ExpireRun(r.log.Context(), &runsv1.ExpireRunRequest{RunId: r.log.RunID})
 	return cmp.Or(err, journal.ErrLost)
 }
 
@@ -73,6 +74,6 @@ func (r *run) withDeadline(pending waiting) waiting {
 		return pending
 	}
 	return append(pending, &runsv1.Pending{
-		Id: "deadline", Kind: runsv1.Pending_KIND_TIMER, Message: "the run fails if it has not ended by then", CreateTime: timestamppb.Now(), ExpireTime: deadline,
+		Id: runstate.DeadlineID, Kind: runsv1.Pending_KIND_TIMER, Message: "the run fails if it has not ended by then", CreateTime: timestamppb.Now(), ExpireTime: deadline,
 	})
 }

@@ -39,6 +39,7 @@ type Engine struct {
 	Providers *model.Providers
 
 	log       *slog.Logger
+	vital     grpc.ClientConnInterface // to the runs service
 	runs      runsv1.RunsServiceClient
 	plans     runsv1.JournalServiceClient
 	templates templatev1.TemplateServiceClient
@@ -58,6 +59,7 @@ func New(config Config) *Engine {
 	e := &Engine{
 		Providers: model.NewProviders(toolsv1.NewVaultServiceClient(patient{config.Tools})),
 		log:       config.Log,
+		vital:     patient{stubborn{config.Runs}},
 		runs:      runsv1.NewRunsServiceClient(patient{config.Runs}),
 		plans:     runsv1.NewJournalServiceClient(patient{config.Runs}),
 		templates: templatev1.NewTemplateServiceClient(patient{config.Template}),
@@ -229,14 +231,14 @@ func guard(work func() error) (err error) {
 
 // load folds the stored journal.
 func (r *run) load() error {
-	stored, err := r.engine.plans.GetPlan(r.ctx, &runsv1.GetPlanRequest{RunId: r.log.RunID})
+	stored, err := runsv1.NewJournalServiceClient(r.engine.vital).GetPlan(r.ctx, &runsv1.GetPlanRequest{RunId: r.log.RunID})
 	if err != nil {
 		return err
 	}
 	// Without a plan the journal is still folded, to end the run.
 	var planErr error
 	r.plan, planErr = plan.Load(r.ctx, r.engine.templates, stored.GetPlan())
-	if err := runstate.Replay(r.ctx, r.engine.runs, r.log.RunID, r.replay); err != nil {
+	if err := runstate.Replay(r.ctx, runsv1.NewRunsServiceClient(r.engine.vital), r.log.RunID, r.replay); err != nil {
 		return err
 	}
 	return planErr

@@ -30,6 +30,18 @@ func (p patient) Invoke(ctx context.Context, method string, request, response an
 	return patiently(ctx, method, func() error { return p.ClientConnInterface.Invoke(ctx, method, request, response, options...) })
 }
 
+// stubborn makes every failure but NOT_FOUND one that patient repeats. It is for calls without
+// which a run can neither go on nor be failed.
+type stubborn struct{ grpc.ClientConnInterface }
+
+func (s stubborn) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	err := s.ClientConnInterface.Invoke(ctx, method, request, response, options...)
+	if err != nil && status.Code(err) != codes.NotFound {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	return err
+}
+
 // patiently repeats a call of a gRPC method, given by its full name.
 func patiently(ctx context.Context, method string, call func() error) error {
 	const retryEvery = 100 * time.Millisecond

@@ -127,11 +127,12 @@ func (c *compiler) scoring(step *Step, source *agentv1.AgentStep) {
 	}
 	if len(s.GetChecks()) > 0 {
 		outside := c.sight
-		if !isSet(source.GetOutputSchema()) {
+		switch {
+		case !isSet(source.GetOutputSchema()):
 			c.bind(at.Key("checks"), Content, `{"type":"string"}`)
-		} else if step.Agent.Output != nil {
+		case step.Agent.Output != nil:
 			c.bind(at.Key("checks"), Structured, step.Agent.Output.JSON)
-		} else {
+		default:
 			c.bind(at.Key("checks"), Structured, "")
 		}
 		for i, check := range s.GetChecks() {

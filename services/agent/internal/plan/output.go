@@ -114,11 +114,12 @@ func messageSchema(message protoreflect.MessageDescriptor, inline string) string
 	for i := range message.Fields().Len() {
 		field := message.Fields().Get(i)
 		value := `{"type":"` + cmp.Or(typeOfKind[field.Kind()], "string") + `"}`
-		if field.IsMap() {
+		switch {
+		case field.IsMap():
 			value = `{"type":"object"}`
-		} else if field.Message() != nil {
+		case field.Message() != nil:
 			value = messageSchema(field.Message(), inline)
-		} else if apijson.KindOf(field) != commonv1.Json_JSON_UNSPECIFIED {
+		case apijson.KindOf(field) != commonv1.Json_JSON_UNSPECIFIED:
 			value = inline
 		}
 		if field.IsList() {

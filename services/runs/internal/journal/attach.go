@@ -128,7 +128,9 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 		}
 		a.listening.Store(nil)
 		if hello := request.GetHello(); hello != nil {
-			a.takesRuns.Store(hello.GetTakesRuns())
+			if took := a.takesRuns.Swap(hello.GetTakesRuns()); took && !hello.GetTakesRuns() {
+				j.report(a.ctx, "cannot note that a worker is stopping", j.store.Pardon(a.ctx, a.worker))
+			}
 			signal(j.sweeps)
 		}
 		for _, one := range request.GetAppends() {

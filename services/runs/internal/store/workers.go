@@ -59,6 +59,12 @@ func (s *Store) Unfinished(ctx context.Context, except []string) (runs []Unfinis
 // MostCrashes is how many owners a run may lose in a row, with nothing done between them.
 const MostCrashes = 6
 
+// Pardon clears the count of a worker's runs, since its leaving is no crash.
+func (s *Store) Pardon(ctx context.Context, worker string) error {
+	_, err := s.db.Change(ctx, `UPDATE runs`+s.db.Pick(` INDEXED BY runs_unfinished`, "")+` SET crashes = 0 WHERE state <= 2 AND owner = ? AND crashes > 0`, worker)
+	return err
+}
+
 // Adopt gives a run whose owner is gone to another, unless its epoch has moved on. One that
 // keeps losing its owner is likely the cause, and fails.
 func (s *Store) Adopt(ctx context.Context, tenant, id string, epoch int32, worker string) (seized []Seizure, err error) {

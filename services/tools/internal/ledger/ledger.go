@@ -75,6 +75,9 @@ func (c *claim) args(more ...any) []any { return slices.Concat(c.key, more) }
 func (l *Ledger) Do(ctx context.Context, request *toolsv1.CallToolRequest, send func(context.Context) *toolsv1.CallToolResponse) (*toolsv1.CallToolResponse, error) {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q%q%s", request.GetTool(), request.GetConnection(), exactjson.Identity(request.GetArguments())))
 	c := &claim{l, []any{tenant.Of(ctx), request.GetIdempotencyKey(), int64(request.GetAttempt())}, digest[:], rand.Text()}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if !l.sending.TryRLock() {
 		return nil, problem.Status(codes.Unavailable, "STOPPING", "the tools service is stopping")
 	}
