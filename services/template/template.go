@@ -38,17 +38,18 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 // Resolve fills in the references of a text.
 func (*Service) Resolve(_ context.Context, request *templatev1.ResolveRequest) (*templatev1.ResolveResponse, error) {
 	renderer := language.NewRenderer(request.GetInput(), request.GetSteps(), request.GetInputs(), request.GetAbsent()...)
-	var spans []*commonv1.Span
+	var inserted *templatev1.Inserted
 	if request.GetWithSpans() {
+		inserted = &templatev1.Inserted{}
 		renderer.OnInsert = func(reference string, start, end int) {
-			spans = append(spans, &commonv1.Span{Name: problem.Shorten(reference, 80), Start: int32(start), End: int32(end)}) //nolint:gosec // within limits.Value
+			inserted.Spans = append(inserted.Spans, &commonv1.Span{Name: problem.Shorten(reference, 80), Start: int32(start), End: int32(end)}) //nolint:gosec // within limits.Value
 		}
 	}
 	text, err := renderer.Text(request.GetTemplate())
 	if err != nil {
 		return nil, refusal("template", err)
 	}
-	return &templatev1.ResolveResponse{Text: text, Unresolved: renderer.Unresolved, Spans: spans}, nil
+	return &templatev1.ResolveResponse{Text: text, Unresolved: renderer.Unresolved, Inserted: inserted}, nil
 }
 
 // ResolveValue fills in the references in a JSON value.

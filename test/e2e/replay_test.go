@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -272,7 +273,7 @@ func TestAnExportedRunIsAnOfflineTest(t *testing.T) {
 		`{"format":1,"plan":"{}"}`: "runs: the first must be",
 		without("toolReturned"):    "one is missing",
 		without("runEnded"):        "last events may be missing",
-		strings.Replace(exported, `{\"provider\":\"main\",\"tools\":[\"erp.pay\"],\"services\":[\"erp\"]}`, "", 1): "plan: .*export the run again",
+		regexp.MustCompile(`\{\\"provider\\":\\"main\\",\\"tools.*?\}\}`).ReplaceAllString(exported, ""): "plan: .*export the run again",
 	} {
 		p.write("bad.json", content)
 		assert.Regexp(t, "(?s)^FAIL bad.json.*"+cause+".*\nok   case.json\n$", p.expect(2, "test", "bad.json", "case.json").stdout)

@@ -122,8 +122,8 @@ type ResolveResponse struct {
 	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	// Each reference that had no value, without its braces.
 	Unresolved []string `protobuf:"bytes,2,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
-	// With `withSpans`: what the references inserted, in order.
-	Spans         []*v1.Span `protobuf:"bytes,40,rep,name=spans,proto3" json:"spans,omitempty"`
+	// Only with `withSpans`.
+	Inserted      *Inserted `protobuf:"bytes,40,opt,name=inserted,proto3" json:"inserted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,7 +172,53 @@ func (x *ResolveResponse) GetUnresolved() []string {
 	return nil
 }
 
-func (x *ResolveResponse) GetSpans() []*v1.Span {
+func (x *ResolveResponse) GetInserted() *Inserted {
+	if x != nil {
+		return x.Inserted
+	}
+	return nil
+}
+
+// What references inserted in a text.
+type Inserted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The spans, in order.
+	Spans         []*v1.Span `protobuf:"bytes,1,rep,name=spans,proto3" json:"spans,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inserted) Reset() {
+	*x = Inserted{}
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inserted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inserted) ProtoMessage() {}
+
+func (x *Inserted) ProtoReflect() protoreflect.Message {
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inserted.ProtoReflect.Descriptor instead.
+func (*Inserted) Descriptor() ([]byte, []int) {
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Inserted) GetSpans() []*v1.Span {
 	if x != nil {
 		return x.Spans
 	}
@@ -198,7 +244,7 @@ type ResolveValueRequest struct {
 
 func (x *ResolveValueRequest) Reset() {
 	*x = ResolveValueRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[2]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +256,7 @@ func (x *ResolveValueRequest) String() string {
 func (*ResolveValueRequest) ProtoMessage() {}
 
 func (x *ResolveValueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[2]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +269,7 @@ func (x *ResolveValueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveValueRequest.ProtoReflect.Descriptor instead.
 func (*ResolveValueRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{2}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ResolveValueRequest) GetValue() string {
@@ -274,7 +320,7 @@ type ResolveValueResponse struct {
 
 func (x *ResolveValueResponse) Reset() {
 	*x = ResolveValueResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[3]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +332,7 @@ func (x *ResolveValueResponse) String() string {
 func (*ResolveValueResponse) ProtoMessage() {}
 
 func (x *ResolveValueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[3]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,7 +345,7 @@ func (x *ResolveValueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveValueResponse.ProtoReflect.Descriptor instead.
 func (*ResolveValueResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{3}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResolveValueResponse) GetValue() string {
@@ -333,7 +379,7 @@ type EvaluateRequest struct {
 
 func (x *EvaluateRequest) Reset() {
 	*x = EvaluateRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +391,7 @@ func (x *EvaluateRequest) String() string {
 func (*EvaluateRequest) ProtoMessage() {}
 
 func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[4]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +404,7 @@ func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateRequest.ProtoReflect.Descriptor instead.
 func (*EvaluateRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{4}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *EvaluateRequest) GetMapper() string {
@@ -402,7 +448,7 @@ type EvaluateResponse struct {
 
 func (x *EvaluateResponse) Reset() {
 	*x = EvaluateResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +460,7 @@ func (x *EvaluateResponse) String() string {
 func (*EvaluateResponse) ProtoMessage() {}
 
 func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[5]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +473,7 @@ func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateResponse.ProtoReflect.Descriptor instead.
 func (*EvaluateResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{5}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EvaluateResponse) GetValue() string {
@@ -461,7 +507,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +519,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[6]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +532,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{6}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckRequest) GetSteps() []*StepName {
@@ -534,7 +580,7 @@ type StepName struct {
 
 func (x *StepName) Reset() {
 	*x = StepName{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +592,7 @@ func (x *StepName) String() string {
 func (*StepName) ProtoMessage() {}
 
 func (x *StepName) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[7]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +605,7 @@ func (x *StepName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepName.ProtoReflect.Descriptor instead.
 func (*StepName) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{7}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StepName) GetField() string {
@@ -615,7 +661,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +673,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[8]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +686,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{8}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Template) GetField() string {
@@ -714,7 +760,7 @@ type Hidden struct {
 
 func (x *Hidden) Reset() {
 	*x = Hidden{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +772,7 @@ func (x *Hidden) String() string {
 func (*Hidden) ProtoMessage() {}
 
 func (x *Hidden) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[9]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +785,7 @@ func (x *Hidden) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hidden.ProtoReflect.Descriptor instead.
 func (*Hidden) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{9}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hidden) GetFrom() int32 {
@@ -778,7 +824,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +836,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[10]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +849,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{10}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CheckResponse) GetProblems() []*v1.Problem {
@@ -852,7 +898,7 @@ type Needs struct {
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +910,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[11]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +923,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{11}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Needs) GetLiteral() bool {
@@ -955,7 +1001,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1013,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[12]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1026,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{12}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SuggestRequest) GetText() string {
@@ -1031,7 +1077,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1089,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[13]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1102,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{13}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -1090,7 +1136,7 @@ type Suggestion struct {
 
 func (x *Suggestion) Reset() {
 	*x = Suggestion{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1148,7 @@ func (x *Suggestion) String() string {
 func (*Suggestion) ProtoMessage() {}
 
 func (x *Suggestion) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[14]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1161,7 @@ func (x *Suggestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
 func (*Suggestion) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{14}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Suggestion) GetPath() string {
@@ -1162,7 +1208,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1220,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[15]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1233,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{15}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Field) GetName() string {
@@ -1222,7 +1268,7 @@ type FieldsToSchemaRequest struct {
 
 func (x *FieldsToSchemaRequest) Reset() {
 	*x = FieldsToSchemaRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1280,7 @@ func (x *FieldsToSchemaRequest) String() string {
 func (*FieldsToSchemaRequest) ProtoMessage() {}
 
 func (x *FieldsToSchemaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[16]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1293,7 @@ func (x *FieldsToSchemaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldsToSchemaRequest.ProtoReflect.Descriptor instead.
 func (*FieldsToSchemaRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{16}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FieldsToSchemaRequest) GetFields() []*Field {
@@ -1268,7 +1314,7 @@ type FieldsToSchemaResponse struct {
 
 func (x *FieldsToSchemaResponse) Reset() {
 	*x = FieldsToSchemaResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1326,7 @@ func (x *FieldsToSchemaResponse) String() string {
 func (*FieldsToSchemaResponse) ProtoMessage() {}
 
 func (x *FieldsToSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[17]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1339,7 @@ func (x *FieldsToSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldsToSchemaResponse.ProtoReflect.Descriptor instead.
 func (*FieldsToSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{17}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FieldsToSchemaResponse) GetSchema() string {
@@ -1314,7 +1360,7 @@ type SchemaToFieldsRequest struct {
 
 func (x *SchemaToFieldsRequest) Reset() {
 	*x = SchemaToFieldsRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1372,7 @@ func (x *SchemaToFieldsRequest) String() string {
 func (*SchemaToFieldsRequest) ProtoMessage() {}
 
 func (x *SchemaToFieldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[18]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1385,7 @@ func (x *SchemaToFieldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchemaToFieldsRequest.ProtoReflect.Descriptor instead.
 func (*SchemaToFieldsRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{18}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SchemaToFieldsRequest) GetSchema() string {
@@ -1362,7 +1408,7 @@ type SchemaToFieldsResponse struct {
 
 func (x *SchemaToFieldsResponse) Reset() {
 	*x = SchemaToFieldsResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[19]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1420,7 @@ func (x *SchemaToFieldsResponse) String() string {
 func (*SchemaToFieldsResponse) ProtoMessage() {}
 
 func (x *SchemaToFieldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[19]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1433,7 @@ func (x *SchemaToFieldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchemaToFieldsResponse.ProtoReflect.Descriptor instead.
 func (*SchemaToFieldsResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{19}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SchemaToFieldsResponse) GetFields() []*Field {
@@ -1415,7 +1461,7 @@ type InferSchemaRequest struct {
 
 func (x *InferSchemaRequest) Reset() {
 	*x = InferSchemaRequest{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[20]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1473,7 @@ func (x *InferSchemaRequest) String() string {
 func (*InferSchemaRequest) ProtoMessage() {}
 
 func (x *InferSchemaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[20]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1486,7 @@ func (x *InferSchemaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferSchemaRequest.ProtoReflect.Descriptor instead.
 func (*InferSchemaRequest) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{20}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InferSchemaRequest) GetExample() string {
@@ -1463,7 +1509,7 @@ type InferSchemaResponse struct {
 
 func (x *InferSchemaResponse) Reset() {
 	*x = InferSchemaResponse{}
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[21]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1521,7 @@ func (x *InferSchemaResponse) String() string {
 func (*InferSchemaResponse) ProtoMessage() {}
 
 func (x *InferSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agentstep_template_v1_template_proto_msgTypes[21]
+	mi := &file_agentstep_template_v1_template_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1534,7 @@ func (x *InferSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InferSchemaResponse.ProtoReflect.Descriptor instead.
 func (*InferSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{21}
+	return file_agentstep_template_v1_template_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *InferSchemaResponse) GetSchema() string {
@@ -1517,13 +1563,15 @@ const file_agentstep_template_v1_template_proto_rawDesc = "" +
 	"\x06inputs\x18\x04 \x01(\tB\x04\x80\x80\x19\x02R\x06inputs\x12\x16\n" +
 	"\x06absent\x18\x05 \x03(\tR\x06absent\x12\x1d\n" +
 	"\n" +
-	"with_spans\x18( \x01(\bR\twithSpans\"v\n" +
+	"with_spans\x18( \x01(\bR\twithSpans\"\x82\x01\n" +
 	"\x0fResolveResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x02 \x03(\tR\n" +
-	"unresolved\x12/\n" +
-	"\x05spans\x18( \x03(\v2\x19.agentstep.common.v1.SpanR\x05spans\"\xa5\x01\n" +
+	"unresolved\x12;\n" +
+	"\binserted\x18( \x01(\v2\x1f.agentstep.template.v1.InsertedR\binserted\";\n" +
+	"\bInserted\x12/\n" +
+	"\x05spans\x18\x01 \x03(\v2\x19.agentstep.common.v1.SpanR\x05spans\"\xa5\x01\n" +
 	"\x13ResolveValueRequest\x12 \n" +
 	"\x05value\x18\x01 \x01(\tB\n" +
 	"\xbaH\x03\xc8\x01\x01\x80\x80\x19\x01R\x05value\x12\x1a\n" +
@@ -1644,73 +1692,75 @@ func file_agentstep_template_v1_template_proto_rawDescGZIP() []byte {
 	return file_agentstep_template_v1_template_proto_rawDescData
 }
 
-var file_agentstep_template_v1_template_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_agentstep_template_v1_template_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_agentstep_template_v1_template_proto_goTypes = []any{
 	(*ResolveRequest)(nil),         // 0: agentstep.template.v1.ResolveRequest
 	(*ResolveResponse)(nil),        // 1: agentstep.template.v1.ResolveResponse
-	(*ResolveValueRequest)(nil),    // 2: agentstep.template.v1.ResolveValueRequest
-	(*ResolveValueResponse)(nil),   // 3: agentstep.template.v1.ResolveValueResponse
-	(*EvaluateRequest)(nil),        // 4: agentstep.template.v1.EvaluateRequest
-	(*EvaluateResponse)(nil),       // 5: agentstep.template.v1.EvaluateResponse
-	(*CheckRequest)(nil),           // 6: agentstep.template.v1.CheckRequest
-	(*StepName)(nil),               // 7: agentstep.template.v1.StepName
-	(*Template)(nil),               // 8: agentstep.template.v1.Template
-	(*Hidden)(nil),                 // 9: agentstep.template.v1.Hidden
-	(*CheckResponse)(nil),          // 10: agentstep.template.v1.CheckResponse
-	(*Needs)(nil),                  // 11: agentstep.template.v1.Needs
-	(*SuggestRequest)(nil),         // 12: agentstep.template.v1.SuggestRequest
-	(*SuggestResponse)(nil),        // 13: agentstep.template.v1.SuggestResponse
-	(*Suggestion)(nil),             // 14: agentstep.template.v1.Suggestion
-	(*Field)(nil),                  // 15: agentstep.template.v1.Field
-	(*FieldsToSchemaRequest)(nil),  // 16: agentstep.template.v1.FieldsToSchemaRequest
-	(*FieldsToSchemaResponse)(nil), // 17: agentstep.template.v1.FieldsToSchemaResponse
-	(*SchemaToFieldsRequest)(nil),  // 18: agentstep.template.v1.SchemaToFieldsRequest
-	(*SchemaToFieldsResponse)(nil), // 19: agentstep.template.v1.SchemaToFieldsResponse
-	(*InferSchemaRequest)(nil),     // 20: agentstep.template.v1.InferSchemaRequest
-	(*InferSchemaResponse)(nil),    // 21: agentstep.template.v1.InferSchemaResponse
-	(*v1.Span)(nil),                // 22: agentstep.common.v1.Span
-	(*v1.Problem)(nil),             // 23: agentstep.common.v1.Problem
-	(*v1.Read)(nil),                // 24: agentstep.common.v1.Read
+	(*Inserted)(nil),               // 2: agentstep.template.v1.Inserted
+	(*ResolveValueRequest)(nil),    // 3: agentstep.template.v1.ResolveValueRequest
+	(*ResolveValueResponse)(nil),   // 4: agentstep.template.v1.ResolveValueResponse
+	(*EvaluateRequest)(nil),        // 5: agentstep.template.v1.EvaluateRequest
+	(*EvaluateResponse)(nil),       // 6: agentstep.template.v1.EvaluateResponse
+	(*CheckRequest)(nil),           // 7: agentstep.template.v1.CheckRequest
+	(*StepName)(nil),               // 8: agentstep.template.v1.StepName
+	(*Template)(nil),               // 9: agentstep.template.v1.Template
+	(*Hidden)(nil),                 // 10: agentstep.template.v1.Hidden
+	(*CheckResponse)(nil),          // 11: agentstep.template.v1.CheckResponse
+	(*Needs)(nil),                  // 12: agentstep.template.v1.Needs
+	(*SuggestRequest)(nil),         // 13: agentstep.template.v1.SuggestRequest
+	(*SuggestResponse)(nil),        // 14: agentstep.template.v1.SuggestResponse
+	(*Suggestion)(nil),             // 15: agentstep.template.v1.Suggestion
+	(*Field)(nil),                  // 16: agentstep.template.v1.Field
+	(*FieldsToSchemaRequest)(nil),  // 17: agentstep.template.v1.FieldsToSchemaRequest
+	(*FieldsToSchemaResponse)(nil), // 18: agentstep.template.v1.FieldsToSchemaResponse
+	(*SchemaToFieldsRequest)(nil),  // 19: agentstep.template.v1.SchemaToFieldsRequest
+	(*SchemaToFieldsResponse)(nil), // 20: agentstep.template.v1.SchemaToFieldsResponse
+	(*InferSchemaRequest)(nil),     // 21: agentstep.template.v1.InferSchemaRequest
+	(*InferSchemaResponse)(nil),    // 22: agentstep.template.v1.InferSchemaResponse
+	(*v1.Span)(nil),                // 23: agentstep.common.v1.Span
+	(*v1.Problem)(nil),             // 24: agentstep.common.v1.Problem
+	(*v1.Read)(nil),                // 25: agentstep.common.v1.Read
 }
 var file_agentstep_template_v1_template_proto_depIdxs = []int32{
-	22, // 0: agentstep.template.v1.ResolveResponse.spans:type_name -> agentstep.common.v1.Span
-	7,  // 1: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
-	8,  // 2: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
-	7,  // 3: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
-	9,  // 4: agentstep.template.v1.Template.hidden:type_name -> agentstep.template.v1.Hidden
-	7,  // 5: agentstep.template.v1.Template.variables:type_name -> agentstep.template.v1.StepName
-	23, // 6: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
-	23, // 7: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
-	11, // 8: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
-	24, // 9: agentstep.template.v1.Needs.reads:type_name -> agentstep.common.v1.Read
-	7,  // 10: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
-	7,  // 11: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
-	14, // 12: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
-	15, // 13: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
-	15, // 14: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
-	23, // 15: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
-	23, // 16: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
-	0,  // 17: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
-	2,  // 18: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
-	4,  // 19: agentstep.template.v1.TemplateService.Evaluate:input_type -> agentstep.template.v1.EvaluateRequest
-	6,  // 20: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
-	12, // 21: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
-	16, // 22: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
-	18, // 23: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
-	20, // 24: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
-	1,  // 25: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
-	3,  // 26: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
-	5,  // 27: agentstep.template.v1.TemplateService.Evaluate:output_type -> agentstep.template.v1.EvaluateResponse
-	10, // 28: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
-	13, // 29: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
-	17, // 30: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
-	19, // 31: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
-	21, // 32: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	2,  // 0: agentstep.template.v1.ResolveResponse.inserted:type_name -> agentstep.template.v1.Inserted
+	23, // 1: agentstep.template.v1.Inserted.spans:type_name -> agentstep.common.v1.Span
+	8,  // 2: agentstep.template.v1.CheckRequest.steps:type_name -> agentstep.template.v1.StepName
+	9,  // 3: agentstep.template.v1.CheckRequest.templates:type_name -> agentstep.template.v1.Template
+	8,  // 4: agentstep.template.v1.Template.inputs:type_name -> agentstep.template.v1.StepName
+	10, // 5: agentstep.template.v1.Template.hidden:type_name -> agentstep.template.v1.Hidden
+	8,  // 6: agentstep.template.v1.Template.variables:type_name -> agentstep.template.v1.StepName
+	24, // 7: agentstep.template.v1.CheckResponse.problems:type_name -> agentstep.common.v1.Problem
+	24, // 8: agentstep.template.v1.CheckResponse.warnings:type_name -> agentstep.common.v1.Problem
+	12, // 9: agentstep.template.v1.CheckResponse.needs:type_name -> agentstep.template.v1.Needs
+	25, // 10: agentstep.template.v1.Needs.reads:type_name -> agentstep.common.v1.Read
+	8,  // 11: agentstep.template.v1.SuggestRequest.steps:type_name -> agentstep.template.v1.StepName
+	8,  // 12: agentstep.template.v1.SuggestRequest.inputs:type_name -> agentstep.template.v1.StepName
+	15, // 13: agentstep.template.v1.SuggestResponse.suggestions:type_name -> agentstep.template.v1.Suggestion
+	16, // 14: agentstep.template.v1.FieldsToSchemaRequest.fields:type_name -> agentstep.template.v1.Field
+	16, // 15: agentstep.template.v1.SchemaToFieldsResponse.fields:type_name -> agentstep.template.v1.Field
+	24, // 16: agentstep.template.v1.SchemaToFieldsResponse.beyond:type_name -> agentstep.common.v1.Problem
+	24, // 17: agentstep.template.v1.InferSchemaResponse.warnings:type_name -> agentstep.common.v1.Problem
+	0,  // 18: agentstep.template.v1.TemplateService.Resolve:input_type -> agentstep.template.v1.ResolveRequest
+	3,  // 19: agentstep.template.v1.TemplateService.ResolveValue:input_type -> agentstep.template.v1.ResolveValueRequest
+	5,  // 20: agentstep.template.v1.TemplateService.Evaluate:input_type -> agentstep.template.v1.EvaluateRequest
+	7,  // 21: agentstep.template.v1.TemplateService.Check:input_type -> agentstep.template.v1.CheckRequest
+	13, // 22: agentstep.template.v1.TemplateService.Suggest:input_type -> agentstep.template.v1.SuggestRequest
+	17, // 23: agentstep.template.v1.TemplateService.FieldsToSchema:input_type -> agentstep.template.v1.FieldsToSchemaRequest
+	19, // 24: agentstep.template.v1.TemplateService.SchemaToFields:input_type -> agentstep.template.v1.SchemaToFieldsRequest
+	21, // 25: agentstep.template.v1.TemplateService.InferSchema:input_type -> agentstep.template.v1.InferSchemaRequest
+	1,  // 26: agentstep.template.v1.TemplateService.Resolve:output_type -> agentstep.template.v1.ResolveResponse
+	4,  // 27: agentstep.template.v1.TemplateService.ResolveValue:output_type -> agentstep.template.v1.ResolveValueResponse
+	6,  // 28: agentstep.template.v1.TemplateService.Evaluate:output_type -> agentstep.template.v1.EvaluateResponse
+	11, // 29: agentstep.template.v1.TemplateService.Check:output_type -> agentstep.template.v1.CheckResponse
+	14, // 30: agentstep.template.v1.TemplateService.Suggest:output_type -> agentstep.template.v1.SuggestResponse
+	18, // 31: agentstep.template.v1.TemplateService.FieldsToSchema:output_type -> agentstep.template.v1.FieldsToSchemaResponse
+	20, // 32: agentstep.template.v1.TemplateService.SchemaToFields:output_type -> agentstep.template.v1.SchemaToFieldsResponse
+	22, // 33: agentstep.template.v1.TemplateService.InferSchema:output_type -> agentstep.template.v1.InferSchemaResponse
+	26, // [26:34] is the sub-list for method output_type
+	18, // [18:26] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_agentstep_template_v1_template_proto_init() }
@@ -1724,7 +1774,7 @@ func file_agentstep_template_v1_template_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agentstep_template_v1_template_proto_rawDesc), len(file_agentstep_template_v1_template_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -57,7 +57,7 @@ func (a *agentStep) examine(assessment *confidence.Assessment, examiner *plan.St
 	return nil
 }
 
-// chargeFor adds what an examination has used, if it has ended, to the step's totals.
+// chargeFor adds what an examination has used, if it has ended, to the step's totals, once.
 func (a *agentStep) chargeFor(turn int32) (*agentv1.AgentOutput, error) {
 	output := &agentv1.AgentOutput{}
 	ended, _ := a.run.recall(a.with(nil, turn).placeOf(a.Name))
@@ -65,7 +65,10 @@ func (a *agentStep) chargeFor(turn int32) (*agentv1.AgentOutput, error) {
 		return output, nil
 	}
 	err := apijson.Unmarshal([]byte(ended.output.JSON), output)
-	runstate.Add(a.usage, a.cost, output.GetUsage(), output.GetCost())
+	if !a.charged[turn] {
+		a.charged[turn] = true
+		runstate.Add(a.usage, a.cost, output.GetUsage(), output.GetCost())
+	}
 	return output, err
 }
 

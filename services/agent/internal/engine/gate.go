@@ -20,6 +20,7 @@ import (
 type gate struct {
 	review     request
 	labelled   bool
+	charged    [2]bool             // by the turn of an examination
 	confidence *agentv1.Confidence // nil until the answer is scored
 	// kept is the answer that a failure keeps, and corrected the one that a person gave.
 	kept, corrected string

@@ -33,7 +33,7 @@ func (sc *scope) resolveText(template *plan.Template, stepInputs map[string]stri
 		Template: exactjson.Text(template.Value), Input: d.input, Steps: d.steps, Absent: d.absent, Inputs: pick(template.Needs.GetInputs(), stepInputs),
 		WithSpans: true,
 	})
-	return spanned{response.GetText(), response.GetSpans()}, response.GetUnresolved(), badData(err, template)
+	return spanned{response.GetText(), response.GetInserted().GetSpans()}, response.GetUnresolved(), badData(err, template)
 }
 
 // resolveValue fails on any reference that has no value.

@@ -128,12 +128,12 @@ func (c *compiler) scoring(step *Step, source *agentv1.AgentStep) {
 	if len(s.GetChecks()) > 0 {
 		outside := c.sight
 		switch {
-		case !isSet(source.GetOutputSchema()):
-			c.bind(at.Key("checks"), Content, `{"type":"string"}`)
 		case step.Agent.Output != nil:
 			c.bind(at.Key("checks"), Structured, step.Agent.Output.JSON)
-		default:
+		case isSet(source.GetOutputSchema()):
 			c.bind(at.Key("checks"), Structured, "")
+		default:
+			c.bind(at.Key("checks"), Content, `{"type":"string"}`)
 		}
 		for i, check := range s.GetChecks() {
 			s.Conditions = append(s.Conditions, c.condition(at.Key("checks").Index(i), check))
