@@ -68,6 +68,9 @@ func overconfident(count int, isRight func(i int, chance float64) bool) (answers
 func TestCalibrationRepairsOverconfidenceOnAnswersThatItHasNotSeen(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	answers := overconfident(2000, func(_ int, chance float64) bool { return random.Float64() < chance })
+	for _, answer := range answers { // what is usual in one field excuses nothing in another
+		answer.Confidence.Fields["b"] = &agentv1.FieldConfidence{Signals: map[string]float64{"grounding": 0.1}}
+	}
 	c, err := calibration.Calibrate(append(answers, answers...))
 	require.NoError(t, err)
 	require.Empty(t, c.GetRefusal())

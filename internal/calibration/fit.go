@@ -60,23 +60,29 @@ func MeasureSignal(samples []Sample, signal string, fit *agentv1.Fit) *agentv1.R
 
 // SignalsIn returns those that some sample has.
 func SignalsIn(samples []Sample) []string {
-	lowest := lowestOf(samples)
-	return slices.DeleteFunc(slices.Clone(signalNames), func(name string) bool { _, seen := lowest[name]; return !seen })
+	seen := map[string]bool{}
+	for key := range lowestOf(samples) {
+		seen[strings.Fields(key)[0]] = true
+	}
+	return slices.DeleteFunc(slices.Clone(signalNames), func(name string) bool { return !seen[name] })
 }
 
 func lowestOf(samples []Sample) map[string]float64 {
 	lowest := map[string]float64{}
 	for _, s := range samples {
-		for _, field := range s.Confidence.GetFields() {
+		for path, field := range s.Confidence.GetFields() {
 			for name, value := range field.GetSignals() {
-				if before, seen := lowest[name]; !seen || value < before {
-					lowest[name] = value
+				if before, seen := lowest[ofField(name, path)]; !seen || value < before {
+					lowest[ofField(name, path)] = value
 				}
 			}
 		}
 	}
 	return lowest
 }
+
+// IsHeldOut reports that no fit has seen an input, given as Slim leaves it.
+func IsHeldOut(input string) bool { return sha256.Sum256([]byte(input))[0]%2 == 1 }
 
 // halves splits by a hash of the input, so an input stays in its half as labels are added. Of several
 // answers to one input only the first counts, since they are not independent.
@@ -87,7 +93,7 @@ func halves(answers []*agentv1.LabelledAnswer) (fitted, heldOut []Sample) {
 		if key := fmt.Sprint(answer.GetIterations(), input); answer.GetAnswer() != "" && !seen[key] {
 			seen[key] = true
 			half := &fitted
-			if sha256.Sum256([]byte(input))[0]%2 == 1 {
+			if IsHeldOut(input) {
 				half = &heldOut
 			}
 			*half = append(*half, Sample{answer.GetConfidence(), Compare(answer.GetExpected(), answer.GetAnswer())})

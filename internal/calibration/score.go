@@ -78,16 +78,18 @@ func failsCheck(signals map[string]float64) bool {
 }
 
 // ceiling keeps a fit from overruling a check, or from vouching for what its labels never showed.
-func ceiling(fit *agentv1.Fit, signals map[string]float64) float64 {
+func ceiling(fit *agentv1.Fit, path string, signals map[string]float64) float64 {
 	const margin = 0.1
 	most := 1.0
 	for name, value := range signals {
-		if lowest, seen := fit.GetLowest()[name]; !seen || value < lowest-margin || name == Checks && value == 0 {
+		if lowest, seen := fit.GetLowest()[ofField(name, path)]; !seen || value < lowest-margin || name == Checks && value == 0 {
 			most = min(most, value)
 		}
 	}
 	return most
 }
+
+func ofField(term, path string) string { return term + " of " + FieldName(path) }
 
 type feature struct {
 	name  string
@@ -102,9 +104,8 @@ func fieldFeatures(path string, signals map[string]float64) []feature {
 			features = append(features, feature{name, logit(value)}, feature{"has " + name, 1})
 		}
 	}
-	field := FieldName(path)
 	for _, shared := range features {
-		features = append(features, feature{shared.name + " of " + field, shared.value})
+		features = append(features, feature{ofField(shared.name, path), shared.value})
 	}
 	return features
 }
@@ -143,7 +144,7 @@ func Score(c *agentv1.Confidence, fit *agentv1.Fit) (weakest string) {
 		}
 		limit := 1.0
 		if fit != nil {
-			limit = ceiling(fit, field.GetSignals())
+			limit = ceiling(fit, path, field.GetSignals())
 			*field.Score = min(limit, predict(fit.GetField(), fieldFeatures(path, field.GetSignals())))
 		}
 		if *field.Score = Round(*field.Score); field.GetRequired() || failsCheck(field.GetSignals()) {

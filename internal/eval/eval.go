@@ -85,13 +85,19 @@ func (t *Trial) Run(ctx context.Context, b *batch.Batch, report func(batch.Resul
 func (t *Trial) Judge(ctx context.Context) (*agentv1.Candidate, error) {
 	c := &agentv1.Candidate{Name: t.Name, Cost: &runsv1.Cost{Complete: true}}
 	usage, fields, calibrated := &runsv1.Usage{}, map[string]*agentv1.FieldAccuracy{}, false
-	var samples []calibration.Sample
+	var samples, heldOut []calibration.Sample
+	seen := map[string]bool{}
 	var latencies []float64
 	for i, one := range t.Cases {
 		item := &agentv1.EvaluatedItem{Item: one.Name, Run: t.results[i].Run}
+		answered := len(t.answers)
 		run, sample, err := t.judgeItem(ctx, i, item)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", one.Name, err)
+		}
+		input := exactjson.Identity(one.Input)
+		if len(t.answers) > answered {
+			input = t.answers[answered].GetInput()
 		}
 		if runstate.Add(usage, c.GetCost(), run.GetUsage(), run.GetCost()); run.GetEndTime() != nil {
 			latencies = append(latencies, float64(run.GetEndTime().AsTime().Sub(run.GetCreateTime().AsTime()).Milliseconds()))
@@ -114,11 +120,19 @@ func (t *Trial) Judge(ctx context.Context) (*agentv1.Candidate, error) {
 		if sample.Confidence != nil {
 			item.Score, calibrated = sample.Confidence.Score, calibrated || sample.Confidence.GetCalibrated()
 		}
-		c.Items, samples = append(c.Items, item), append(samples, sample)
+		// A bound needs answers that are independent of each other, and of the fit.
+		if c.Items = append(c.Items, item); !seen[input] {
+			if seen[input], samples = true, append(samples, sample); calibration.IsHeldOut(input) {
+				heldOut = append(heldOut, sample)
+			}
+		}
 	}
 	c.Accuracy, c.TotalTokens = calibration.Round(float64(c.GetRight())/float64(len(t.Cases))), usage.GetTotalTokens()
 	if slices.Sort(latencies); latencies != nil {
 		c.MedianLatencyMs, c.P95LatencyMs = int32(stat.Quantile(0.5, stat.Empirical, latencies, nil)), int32(stat.Quantile(0.95, stat.Empirical, latencies, nil))
+	}
+	if calibrated {
+		samples = heldOut
 	}
 	c.Scores = append(c.Scores, calibration.Measure(calibration.AllSignals, calibrated, samples))
 	for _, signal := range calibration.SignalsIn(samples) {

@@ -34,13 +34,17 @@ func parseAmount(text string, isText bool) (_ amount, ok bool) {
 		return amount{}, false
 	}
 	figure, currency := parts[4], parts[2]+parts[5]
+	sign := parts[1] + parts[3] + parts[6]
+	if parts[5] == "CR" {
+		sign, currency = "-", parts[2]
+	}
 	// INV 1042 and 00123 are codes.
 	if !strings.ContainsAny(figure, ".,") && len(split(currency).words) > 0 || len(figure) > 1 && figure[0] == '0' && isDigit(figure[1]) {
 		return amount{}, false
 	}
 	for _, point := range []byte(".,") {
 		if digits, valid := readNumber(nil, figure, point); valid {
-			return amount{string(digits), strings.ToUpper(currency), parts[1]+parts[3]+parts[6] != "" && string(digits) != "0"}, true
+			return amount{string(digits), strings.ToUpper(currency), sign != "" && string(digits) != "0"}, true
 		}
 	}
 	return amount{}, false

@@ -2,6 +2,7 @@ package textmatch
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -30,9 +31,12 @@ func Same(a, b string) bool {
 	if daysA, daysB := parseDate(x), parseDate(y); len(daysA) == 1 && len(daysB) == 1 {
 		return daysA[0].Equal(daysB[0])
 	}
-	return len(x.words) > 0 && bytes.Equal(x.folded, y.folded) && symbols(textA) == symbols(textB) &&
+	return len(x.words) > 0 && bytes.Equal(x.folded, y.folded) && symbols(textA) == symbols(textB) && signed.MatchString(textA) == signed.MatchString(textB) &&
 		sameFigures(x.figures(0, len(x.words)), y.figures(0, len(y.words)), textA, textB)
 }
+
+// signed is a short value with a minus that is not a hyphen: EUR -100, or A-.
+var signed = regexp.MustCompile(`^(\S+ )?[-−]\d\S*( \S+)?$|^\S+[-−]$`)
 
 // symbols keeps what tells A+ from A.
 func symbols(text string) string {

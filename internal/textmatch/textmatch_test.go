@@ -90,3 +90,10 @@ func FuzzFind(f *testing.F) {
 		assert.Equal(t, textmatch.Same(exactjson.Quote(value), exactjson.Quote(text)), textmatch.Same(exactjson.Quote(text), exactjson.Quote(value)))
 	})
 }
+
+func TestASignIsPartOfAValue(t *testing.T) {
+	for a, b := range map[string]string{`"EUR 100"`: `"EUR -100"`, `"118.00"`: `"118.00 CR"`, `"A"`: `"A-"`} {
+		assert.False(t, textmatch.Same(a, b), b)
+	}
+	assert.True(t, textmatch.Same(`-118`, `"118.00 CR"`))
+}

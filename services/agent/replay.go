@@ -2,8 +2,13 @@ package agent
 
 import (
 	"context"
+	"maps"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	"github.com/agentstep/agentstep/internal/access"
@@ -41,6 +46,9 @@ func (s *replayServer) ReplayRun(ctx context.Context, request *agentv1.ReplayRun
 		return nil, err
 	}
 	p, err := s.planToReplay(ctx, request, recording)
+	if err == nil && request.GetRecording() != nil {
+		p, err = s.withFitsOf(ctx, recording.Plan, p)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +87,42 @@ func (s *replayServer) planToReplay(ctx context.Context, request *agentv1.Replay
 		p, err := s.loadPinned(ctx, recording.Plan)
 		return p, relocate(err, "", "recording.plan")
 	}
+}
+
+// withFitsOf gives each unchanged step the calibration that it had, which a file's store may lack.
+func (s *replayServer) withFitsOf(ctx context.Context, recorded *agentv1.Plan, p *plan.Plan) (*plan.Plan, error) {
+	eachVersion := func(pinned *agentv1.Plan, visit func(step *agentv1.StepPlan, provider, version string)) {
+		_ = protorange.Range(pinned.ProtoReflect(), func(at protopath.Values) error { // this never fails it
+			if message, ok := at.Index(-1).Value.Interface().(protoreflect.Message); ok {
+				step, _ := message.Interface().(*agentv1.StepPlan)
+				for provider, version := range step.GetVersions() {
+					visit(step, provider, version)
+				}
+			}
+			return nil
+		})
+	}
+	fits, pinned := map[string]*agentv1.Fit{}, &agentv1.Plan{}
+	eachVersion(recorded, func(step *agentv1.StepPlan, provider, version string) {
+		if fit := step.GetFits()[provider]; fit != nil {
+			fits[version] = fit
+		}
+	})
+	if err := proto.Unmarshal(p.Pinned, pinned); err != nil || len(fits) == 0 {
+		return p, err
+	}
+	eachVersion(pinned, func(step *agentv1.StepPlan, provider, version string) {
+		if fit := fits[version]; fit != nil && step.GetFits()[provider] == nil {
+			added := map[string]*agentv1.Fit{provider: fit}
+			maps.Copy(added, step.GetFits())
+			step.Fits = added
+		}
+	})
+	withFits, err := s.loadPinned(ctx, pinned)
+	if err == nil {
+		withFits.Version = p.Version
+	}
+	return withFits, err
 }
 
 // loadPinned takes a plan that may have been edited, where plan.Load counts on one that it pinned.

@@ -87,6 +87,10 @@ func TestCalibrationHoldsUntilThePromptOrTheModelChanges(t *testing.T) {
 	assert.Equal(t, `["LOW",true]`, confidence(1, "Cash 7 Total 8"))
 	assert.Equal(t, `["HIGH",true]`, confidence(0, "Total 7"))
 
+	assert.Equal(t, fitted.Get("scores.0.levels.2.passed").Int(), p.json(0, "eval", "total.yaml", "items.jsonl").Get("candidates.0.scores.0.levels.2.passed").Int(), "only the held-out half counts")
+	p.write("run.json", p.expect(0, "runs", "export", p.json(0, "run", "total.yaml", "--input", `{"text":"Total 7"}`).Get("id").Str).stdout)
+	p.expect(0, "test", "--flow", "total.yaml", "run.json")
+
 	flow := p.read("total.yaml")
 	p.write("total.yaml", strings.Replace(flow, "HIGH", "MED", 1))
 	assert.Equal(t, `["HIGH",true]`, confidence(0, "Total 7"))

@@ -266,7 +266,7 @@ type Fit struct {
 	Field map[string]float64 `protobuf:"bytes,1,rep,name=field,proto3" json:"field,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// Weights of the second.
 	Answer map[string]float64 `protobuf:"bytes,2,rep,name=answer,proto3" json:"answer,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	// The lowest value that the labels had of each signal. The fit says nothing of lower ones.
+	// The lowest value that the labels had of each signal of each field. The fit says nothing of lower ones.
 	Lowest        map[string]float64 `protobuf:"bytes,3,rep,name=lowest,proto3" json:"lowest,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

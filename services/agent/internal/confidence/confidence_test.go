@@ -72,6 +72,20 @@ func TestASecondReadingThatFindsAnotherLineDisagrees(t *testing.T) {
 	assert.Equal(t, []float64{0.95, 0.3}, []float64{c.GetFields()["vendor"].GetScore(), c.GetFields()["lines[0]"].GetScore()})
 }
 
+func TestAFactDoesNotPassAsProse(t *testing.T) {
+	for _, answer := range []string{`{"creditNote":"CN-99999"}`, `{"terms":"pay 9,999.00 within 90 days to account 5555 at the bank"}`} {
+		assert.Equal(t, "LOW", result(grounded(answer, "{}", "CN-1042, net 30")).GetLevel(), answer)
+	}
+}
+
+func TestASecondReadingThatFindsAnotherFieldDisagreesIfThatCounts(t *testing.T) {
+	for schema, level := range map[string]string{"{}": "LOW", `{"required":["vendor"]}`: "HIGH"} {
+		a := confidence.New(`{"vendor":"Acme"}`, schema, nil)
+		a.Agreement(schema).Hear(`{"vendor":"Acme","total":118}`)
+		assert.Equal(t, level, result(a).GetLevel(), schema)
+	}
+}
+
 // BenchmarkFreeSignals has equal parts of names, amounts, dates in another format, near matches and invented values.
 func BenchmarkFreeSignals(b *testing.B) {
 	for _, scale := range []int{1, 10} {

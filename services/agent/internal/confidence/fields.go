@@ -23,6 +23,8 @@ type field struct {
 	kind kind
 	// unverified says that it should be in the data, and that not all of the data could be searched.
 	unverified bool
+	// amongAll says that its object requires no key, so that all of them count.
+	amongAll bool
 }
 
 type kind uint8
@@ -34,6 +36,8 @@ const (
 	decided
 	// written is the model's own wording.
 	written
+	// worded reads as a sentence, but may have been meant as a fact, so its figures count.
+	worded
 )
 
 // shape is the schemas that may describe one value.
@@ -106,6 +110,9 @@ func fieldsOf(answer, schema string, derived []string) (fields []*field) {
 			needed := s.required()
 			for key, member := range value.Children() {
 				walk(member, s.inside("properties", key), path.Key(key), append(keys, key), key, required && (len(needed) == 0 || needed[key]))
+				if member.Len() == 0 {
+					fields[len(fields)-1].amongAll = len(needed) == 0
+				}
 			}
 		}
 	}
@@ -135,15 +142,22 @@ func kindOf(f *field, s shape, derived []string) kind {
 	switch isText := exactjson.IsString(f.value); {
 	case s.isChoice() || !isText && strings.IndexByte("-0123456789", f.value[0]) < 0:
 		return decided
-	case isText && (f.keys == nil || readsAsSentence(exactjson.Text(f.value))):
+	case isText && (f.keys == nil || isDerived && readsAsSentence(exactjson.Text(f.value))):
 		return written
-	case isText && f.name != nil && slices.Contains(namesOfProse, strings.TrimSuffix(f.name[len(f.name)-1], "s")):
+	case isText && f.name != nil && slices.Contains(namesOfProse, strings.TrimSuffix(f.name[len(f.name)-1], "s")) && !readsAsCode(exactjson.Text(f.value)):
 		return written
+	case isText && readsAsSentence(exactjson.Text(f.value)):
+		return worded
 	case isDerived:
 		return decided
 	default:
 		return copied
 	}
+}
+
+// readsAsCode tells a creditNote's number from a note.
+func readsAsCode(text string) bool {
+	return strings.ContainsAny(text, "0123456789") && strings.Count(text, " ") < 2
 }
 
 // readsAsSentence tells prose from names and addresses, which are short or capitalised.

@@ -118,7 +118,7 @@ func (a *Assessment) Ground() {
 		case evidence != nil && worth >= supports:
 			f.note(calibration.Grounding, worth, "")
 			f.Evidence = append(f.Evidence, evidence)
-		case f.keys == nil:
+		case f.keys == nil || f.kind == worded:
 			a.groundFigures(f)
 		case f.kind == written:
 		case evidence != nil:

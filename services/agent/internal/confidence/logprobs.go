@@ -39,7 +39,7 @@ func (a *Assessment) Logprobs(text string, lengths []int32, logprobs []float64) 
 			continue // it was respelled
 		}
 		start := at + i
-		if at = start + len(f.value); f.kind == written {
+		if at = start + len(f.value); f.kind == written || f.kind == worded {
 			continue
 		}
 		// A string's opening quote only measures the model's taste in white space.

@@ -2,6 +2,7 @@ package confidence
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -105,15 +106,23 @@ func (a *Assessment) hearReading(reply string) {
 	first, second := &exactjson.Node{JSON: a.answer}, &exactjson.Node{JSON: reply}
 	for _, f := range a.fields {
 		switch v := verdicts[f.path]; {
-		case f.kind == written:
+		case f.kind == written || f.kind == worded:
 		case !v.Right:
 			f.note(calibration.Agreement, disagrees, "a second reading gives %s", problem.Shorten(cmp.Or(v.Got, "something else"), 100))
 		case inShorterList(first, second, f.keys):
 			f.note(calibration.Agreement, disagrees, "a second reading has more items in this list")
+		case f.amongAll && leftOut(first, second, f.keys[:len(f.keys)-1]):
+			f.note(calibration.Agreement, disagrees, "a second reading has a field beside this that the answer leaves out")
 		default:
 			f.note(calibration.Agreement, agrees, "")
 		}
 	}
+}
+
+func leftOut(first, second *exactjson.Node, keys []string) bool {
+	first, second = first.At(keys...), second.At(keys...)
+	// Each field of an object asks this, so the usual case is quick.
+	return second.Len() > first.Len() && slices.ContainsFunc(second.Keys(), func(key string) bool { return first.At(key) == nil && second.At(key).JSON != "null" })
 }
 
 func inShorterList(first, second *exactjson.Node, keys []string) bool {

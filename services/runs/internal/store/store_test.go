@@ -124,9 +124,12 @@ func TestARunThatKeepsLosingItsOwnerFails(t *testing.T) {
 			require.NoError(t, err)
 			return head.Summary.GetError().GetReason()
 		}
-		const progressAt = 3
-		for epoch := int32(1); epoch < progressAt+store.MostCrashes; epoch++ {
+		const progressAt, pardonedAt = 3, 8
+		for epoch := int32(1); epoch < pardonedAt+store.MostCrashes; epoch++ {
 			require.Empty(t, state())
+			if epoch == pardonedAt {
+				require.NoError(t, s.Pardon(t.Context(), "w"))
+			}
 			if epoch == progressAt {
 				_, err := s.Commit(t.Context(), []store.Append{{Append: &runsv1.Append{
 					Tenant: "a", Epoch: epoch, Summary: &runsv1.Run{Id: "run", State: runsv1.State_STATE_RUNNING},
