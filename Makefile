@@ -1,10 +1,17 @@
 TOOLS := .tools/.built
 export CGO_ENABLED = 0
 
-.PHONY: build demo test test-deps test-live chaos cluster fuzz bench lint generate check-generated breaking clean
+.PHONY: build dist stubs demo test test-deps test-live chaos cluster fuzz bench lint generate check-generated breaking clean
 
 build:
 	@go build -o bin/agentstep ./cmd/agentstep
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	deploy/dist.sh $(PLATFORMS)
+
+stubs:
+	$(MAKE) -C examples/clients
 
 demo:
 	@go run ./examples/invoice/demo
@@ -57,6 +64,7 @@ generate: $(TOOLS)
 	.tools/buf format --write proto
 	.tools/buf generate
 	go run ./internal/apijson/fixopenapi
+	.tools/buf build proto --as-file-descriptor-set --output - | go run ./internal/apijson/describe
 
 check-generated: generate
 	@test -z "$$(git status --porcelain gen proto)" || { git status --short gen proto; echo "gen/ is stale: commit what 'make generate' writes"; exit 1; }
@@ -70,4 +78,4 @@ $(TOOLS): tools/go.mod tools/go.sum
 	@touch $@
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

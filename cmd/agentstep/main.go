@@ -61,6 +61,7 @@ func execute() int {
 	root := &cobra.Command{
 		Use:           "agentstep",
 		Short:         "Run the AI step of a business workflow: tools, a checked answer, and a record of every round",
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
@@ -71,6 +72,7 @@ func execute() int {
 		},
 	}
 	root.AddCommand(
+		initCommand(),
 		runCommand(), chatCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
 		replayCommand(), testCommand(), evalCommand(), labelCommand(), calibrateCommand(),
 		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),

@@ -37,6 +37,10 @@ func fix() error {
 		return err
 	}
 	document["info"] = object{"title": "agentstep", "version": "v1"}
+	document["securityDefinitions"] = object{"bearer": object{
+		"type": "apiKey", "in": "header", "name": "Authorization", "description": "`Bearer KEY`, where the server has authentication on.",
+	}}
+	document["security"] = []object{{"bearer": []string{}}}
 	delete(document, "tags") // they list the internal services too
 	definitions := child(document, "definitions")
 	for name := range definitions {
