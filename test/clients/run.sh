@@ -6,6 +6,7 @@ cd "$(dirname "$0")/../.."
 python=examples/clients/python
 tools=$PWD/.tools/clients
 export PATH=$PWD/$python/.venv/bin:$tools/bin:$PATH CGO_ENABLED=0
+export MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC" # for a short build
 
 rm -rf .tools/dist
 # With paths left in, the build shares its cache with every other.
