@@ -62,13 +62,16 @@ def safe_document(server: Server) -> Any:
 
 def test_generated_requests(server: Server, tmp_path: Path) -> None:
     (tmp_path / "openapi.json").write_text(json.dumps(safe_document(server)))
-    report = run(
+    command = [
         "schemathesis", "run", "openapi.json", f"--url=http://{server.http}", f"--header=Authorization: Bearer {server.key}",
         f"--checks={','.join(CHECKS)}", "--phases=coverage,fuzzing", "--mode=all", "--generation-database=none",
         f"--seed={os.environ.get('SEED', '1')}", f"--max-examples={os.environ.get('EXAMPLES', '15')}",
-        "--suppress-health-check=all", "--request-timeout=60", cwd=tmp_path,
-    )
-    print(report)
+        "--suppress-health-check=all", "--request-timeout=60",
+    ]
+    # It reuses ids from answers, and so could revoke its own key and pass on nothing but 401s.
+    for selection in ["--exclude-operation-id=RevokeKey", "--include-operation-id=RevokeKey"]:
+        rest(server, "/v1/runs")
+        print(run(*command, selection, cwd=tmp_path))
 
 
 def test_answers_about_things_that_exist(server: Server) -> None:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"regexp"
@@ -14,11 +15,14 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	commonv1 "github.com/agentstep/agentstep/gen/agentstep/common/v1"
+	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
 )
 
 const preface = "# API reference\n\n`make generate` writes this from [proto/](../proto/agentstep). Fields have their REST names. " +
-	"A JSON field is [inline in REST and text in gRPC](../docs/api.md#your-json-stays-exact).\n"
+	"A JSON field is [inline in REST and text in gRPC](../docs/api.md#your-json-stays-exact). " +
+	"Some requests need more than their method's scopes.\n"
 
 // reference lists the services that have a REST route, and the types that they use.
 func reference(files *protoregistry.Files) []byte {
@@ -32,11 +36,15 @@ func reference(files *protoregistry.Files) []byte {
 	}
 	page, used := bytes.NewBufferString(preface), types{}
 	for _, name := range slices.Sorted(maps.Keys(services)) {
-		fmt.Fprintf(page, "\n## %s\n\n%s\n\n| RPC | REST | Takes | Gives | Does |\n|---|---|---|---|---|\n", name, comment(services[name]))
+		fmt.Fprintf(page, "\n## %s\n\n%s\n\n| RPC | REST | Scopes | Takes | Gives | Does |\n|---|---|---|---|---|---|\n", name, comment(services[name]))
 		for _, method := range all(services[name].Methods()) {
+			needed, public := scopes(method)
+			if !public {
+				continue
+			}
 			used.add(method.Input())
 			used.add(method.Output())
-			fmt.Fprintf(page, "| `%s` | %s | %s | %s | %s |\n", method.Name(), routes(method), payload(method.Input(), method.IsStreamingClient()),
+			fmt.Fprintf(page, "| `%s` | %s | %s | %s | %s | %s |\n", method.Name(), routes(method), needed, payload(method.Input(), method.IsStreamingClient()),
 				payload(method.Output(), method.IsStreamingServer()), strings.ReplaceAll(comment(method), "|", `\|`))
 		}
 	}
@@ -76,6 +84,21 @@ func addMentioned(used types, files *protoregistry.Files) {
 			}
 		}
 	}
+}
+
+// scopes finds the least that a key needs, by asking what decides it.
+func scopes(method protoreflect.MethodDescriptor) (needed string, public bool) {
+	allows := func(held []string) bool {
+		ctx := access.With(context.Background(), &runsv1.Caller{Scopes: held})
+		return access.Authorize(ctx, fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())) == nil
+	}
+	held := access.Scopes
+	for _, scope := range slices.Backward(access.Scopes) {
+		if fewer := slices.DeleteFunc(slices.Clone(held), func(each string) bool { return each == scope }); allows(fewer) {
+			held = fewer
+		}
+	}
+	return strings.Join(held, ", "), allows(held)
 }
 
 func routes(method protoreflect.MethodDescriptor) string {
