@@ -92,7 +92,7 @@ def test_answers_about_things_that_exist(server: Server) -> None:
     answered = 0
     schema = schemathesis.openapi.from_dict(document)
     schemathesis.checks.load_all_checks()
-    checks = schemathesis.checks.CHECKS.get_by_names(CHECKS)
+    checks: Any = schemathesis.checks.CHECKS.get_by_names(CHECKS)
     for path, methods in document["paths"].items():
         if "get" not in methods:
             continue

@@ -6,7 +6,6 @@ import sys
 from decimal import Decimal
 
 import grpc
-
 from agentstep.agent.v1 import agent_pb2, agent_pb2_grpc, flow_pb2
 from agentstep.runs.v1 import run_pb2, runs_pb2, runs_pb2_grpc
 

@@ -15,7 +15,6 @@ from temporalio.worker import Worker
 
 with workflow.unsafe.imports_passed_through():
     import grpc
-
     from agentstep.agent.v1 import agent_pb2, agent_pb2_grpc, flow_pb2
     from agentstep.runs.v1 import run_pb2
 
