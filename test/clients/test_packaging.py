@@ -27,7 +27,7 @@ def test_the_archive(binary: Path, tmp_path: Path) -> None:
 
 def test_go_install_from_a_fresh_clone(tmp_path: Path) -> None:
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
-    run("go", "install", "./cmd/agentstep", cwd=tmp_path / "clone", env={"GOBIN": str(tmp_path)})
+    run("go", "install", "-buildvcs=auto", "./cmd/agentstep", cwd=tmp_path / "clone", env={"GOBIN": str(tmp_path)})
     run("rm", "-rf", tmp_path / "clone")
     assert run(tmp_path / "agentstep", "--version").startswith("agentstep version v")
     assert_init_and_run_work(tmp_path / "agentstep", tmp_path)
