@@ -128,6 +128,67 @@ func TestNamesThatMeanSomethingElseHereAreChanged(t *testing.T) {
 	assert.Len(t, result.Notes, 3)
 }
 
+func TestWhatDiffersFromTheSourceIsNoted(t *testing.T) {
+	mcpTool := func(enabled string) string {
+		return "mcpTool: {" + enabled + "start: action.a}\nactions: {a: {type: static, config: {return: x}}}"
+	}
+	action := func(kind, config string) string {
+		return "actions: {a: {type: " + kind + ", config: {" + config + "}}}"
+	}
+	ask := func(required string) string {
+		return "- {id: a, tool_name: ask, input: {prompt: x, output_schema: {" + required + "properties: {b: {type: string}}}}}"
+	}
+	const escaped = `'{{ param "q" | escape }}'`
+	for _, c := range []struct{ system, text, want string }{
+		{"servflow", mcpTool("enabled: false, "), "mcpTool.enabled: left out"},
+		{"servflow", mcpTool("enabled: true, "), ""},
+		{"servflow", mcpTool(""), ""},
+		{"servflow", action("agent", "providerID: 1, userPrompt: "+escaped), "config.userPrompt: left out: jsonout"},
+		{"servflow", action("http", "url: "+escaped), "config.url: left out: jsonout"},
+		{"servflow", action("static", "return: {b: "+escaped+"}"), "config.return.b: left out: jsonout"},
+		{"servflow", action("static", "return: "+escaped), ""},
+		{"graph", ask(""), "output_schema: no property is required"},
+		{"graph", ask("required: [], "), "output_schema: no property is required"},
+		{"graph", ask("required: [b], "), ""},
+	} {
+		result, err := translate(t, c.system, c.text)
+		require.NoError(t, err, c.text)
+		if c.want == "" {
+			assert.Empty(t, result.Notes, c.text)
+		} else {
+			assert.Contains(t, strings.Join(result.Notes, "\n"), c.want, c.text)
+		}
+	}
+}
+
+func TestABranchNeverOvertakesAStepInTheList(t *testing.T) {
+	condition := func(id, then string) string {
+		return "- {id: " + id + ", type: condition, config: {conditions: {left: 1, operator: exists}, then: [" + then + "]}}\n"
+	}
+	const ok, pay = "- {id: ok, type: approval}\n", "- {id: pay, type: action, action: bank.pay}\n"
+	for steps, want := range map[string]string{
+		condition("c", "pay") + pay + ok:                        `["c","ok"]`,
+		condition("c", "pay") + ok + pay:                        `["c","ok","at_pay"]`,
+		condition("c", "d") + condition("d", "pay") + ok + pay:  `["c","ok","at_pay"]`,
+		condition("c", "d") + ok + condition("d", "pay") + pay:  `["c","ok","at_d"]`,
+		condition("c", "ok") + condition("d", "pay") + ok + pay: `["c","d","at_ok","at_pay"]`,
+	} {
+		result, err := translate(t, "loopfour", "steps:\n"+steps)
+		require.NoError(t, err, steps)
+		assert.Equal(t, want, flowOf(t, result).Get("steps.#.name").Raw, steps)
+	}
+	_, err := translate(t, "loopfour", "steps:\n"+condition("c", "pay, tell")+"- {id: tell, type: approval}\n"+ok+pay)
+	assert.ErrorContains(t, err, `"tell" would run before "pay"`)
+}
+
+func TestAnEmptyInputMapperSendsNoSlots(t *testing.T) {
+	for mapper, want := range map[string]string{"": `["name","args"]`, ", input_mapper: {}": `["name"]`} {
+		result, err := translate(t, "moveworks", "activities:\n- action_activity: {action_name: desk.find, required_slots: [floor]"+mapper+"}")
+		require.NoError(t, err)
+		assert.Equal(t, want, flowOf(t, result).Get("steps.1.tool.@keys").Raw, mapper)
+	}
+}
+
 func TestCredentialsAreNeverPrinted(t *testing.T) {
 	result, err := translate(t, "servflow", `
 integrations: {db: {config: {password: SECRET}}}

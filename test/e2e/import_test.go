@@ -115,17 +115,42 @@ func TestImportedLoopfourOperators(t *testing.T) {
 		{"none", "contains", `"b"`, false}, {"text", "startsWith", `"b"`, false}, {"n", "endsWith", "0", true}, {"zero", "exists", "null", true},
 		{"none", "exists", "null", false}, {"zero", "isEmpty", "null", false}, {"none", "isEmpty", "null", true},
 		{"text", "matches", `"^a(?=b)"`, true}, {"text", "matches", `"^\\d{2}"`, false},
+		{"small", "gt", `"{{input.large}}"`, false}, {"small", "lt", `"{{input.large}}"`, true}, {"digits", "gte", `"{{input.n}}"`, true},
+		{"day", "lt", `"{{input.nextDay}}"`, true}, {"small", "gte", `"{{input.text}}"`, false},
 	}
 	var steps []string
 	for i, c := range cases {
 		steps = append(steps, fmt.Sprintf(`{"id":"c%d","type":"condition","config":{"conditions":{"left":"{{input.%s}}","operator":%q,"right":%s},"then":["t%[1]d"]}},
 			{"id":"t%[1]d","type":"code","config":{"code":"return true"}}`, i, c.left, c.operator, c.right))
 	}
-	run := w.imported("loopfour", `{"steps":[`+strings.Join(steps, ",")+`]}`).run(`{"n":10,"digits":"10","zero":0,"text":"abc","list":[1,2]}`)
+	run := w.imported("loopfour", `{"steps":[`+strings.Join(steps, ",")+`]}`).run(`{"n":10,"digits":"10","zero":0,"text":"abc","list":[1,2],
+		"small":"900","large":"1000","day":"2030-01-31","nextDay":"2030-02-01"}`)
 	succeeded(t, run)
 	for i, c := range cases {
 		assert.Equal(t, c.want, run.Get(fmt.Sprint("steps.c", i)).Bool(), c)
 	}
+}
+
+func TestImportedLoopfourPaysAfterItsApproval(t *testing.T) {
+	t.Parallel()
+	w := newImportWorld(t)
+	w.named("bank.pay", `"paid"`)
+	flow := w.importedFile("loopfour", "source.yaml", `steps:
+- {id: due, type: condition, config: {conditions: {left: "{{input.n}}", operator: gt, right: 1}, then: [pay]}}
+- {id: ok, type: approval}
+- {id: pay, type: action, action: bank.pay, config: {n: "{{input.n}}"}}`)
+	succeeded(t, w.decide(flow.run(`{"n":0}`), 0, approve))
+	run := flow.run(`{"n":2}`)
+	assert.Empty(t, w.bodies())
+	succeeded(t, w.decide(run, 0, approve))
+	assert.Equal(t, []string{`{"n":2}`}, w.bodies())
+}
+
+func TestImportedStaticActionEscapes(t *testing.T) {
+	t.Parallel()
+	flow := newImportWorld(t).imported("servflow", `actions:
+  a: {type: static, config: {return: '{"name": "{{ jsonout (param "q") }}", "again": "{{ param "q" | escape }}"}'}}`)
+	assert.Equal(t, `{"name": "a\"b", "again": "a\"b"}`, succeeded(t, flow.run(`{"q":"a\"b"}`)).Str)
 }
 
 func TestImportedServFlowRuns(t *testing.T) {

@@ -30,6 +30,9 @@ func (p *plan) slots(schema *source.Node, prompt string) (slots []native.JSON) {
 		schema.Fail("an ask needs from 1 to 50 properties")
 		return nil
 	}
+	if len(required) == 0 {
+		schema.Note("no property is required, so all are asked for and must be answered; list those that you need under required")
+	}
 	for _, property := range properties {
 		optional, question := len(required) > 0 && !slices.Contains(required, property.Key), ""
 		if optional {

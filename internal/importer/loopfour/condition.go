@@ -29,11 +29,25 @@ func (w *workflow) target(from *step, id *source.Node) *step {
 	return nil
 }
 
-func (w *workflow) countBranches(s *step) {
+// place nests a step in the one branch that names it, unless that would move it ahead of a step
+// that stays in the list, which may be its approval.
+func (w *workflow) place(steps []*step) {
+	lastInList := 0
+	for _, s := range steps {
+		if s.nested = len(s.namedBy) == 1 && s.namedBy[0].position >= lastInList; !s.nested {
+			lastInList = s.position
+		}
+		if s.kind == "condition" {
+			w.nameTargets(s)
+		}
+	}
+}
+
+func (w *workflow) nameTargets(s *step) {
 	for _, key := range []string{"then", "else"} {
 		for _, id := range s.branch(key).Items() {
 			if target := w.target(s, id); target != nil {
-				target.branches++
+				target.namedBy = append(target.namedBy, s)
 			}
 		}
 	}
@@ -48,18 +62,18 @@ func (w *workflow) condition(s *step) []native.JSON {
 	return append(steps, native.If(s.name, test, then, otherwise))
 }
 
-// way writes a branch. A step that other branches name too runs later, at its own place in the list.
+// way writes a branch. A step that is not nested in it runs later, at its own place in the list.
 func (w *workflow) way(from *step, ids *source.Node) (steps []native.JSON) {
-	var shared *step
+	var later *step
 	for _, id := range ids.Items() {
 		switch target := w.target(from, id); {
 		case target == nil:
-		case shared != nil && (target.branches == 1 || target.position <= shared.position):
-			id.Fail("%.60q would run before %.60q, which several branches share; give each branch a copy of that step", target.id, shared.id)
-		case target.branches == 1:
+		case later != nil && (target.nested || target.position <= later.position):
+			id.Fail("%.60q would run before %.60q, which keeps its place in the list; put the steps in the order of this branch", target.id, later.id)
+		case target.nested:
 			steps = append(steps, w.step(target)...)
 		default:
-			shared, steps = target, append(steps, w.marks.Leave(w.Flow, target.id))
+			later, steps = target, append(steps, w.marks.Leave(w.Flow, target.id))
 		}
 	}
 	return steps
@@ -91,9 +105,18 @@ func (w *workflow) test(s *step, n *source.Node) ([]native.JSON, native.Expr) {
 	case "eq", "ne":
 		return nil, native.Join(native.Comparisons[operator], left.Or(native.Null), right.Or(native.Null))
 	}
+	compare := func(left, right native.Expr) native.Expr {
+		return native.Join(native.Comparisons[operator], left, right)
+	}
+	if right.Constant() == "" { // only the run can tell whether both sides read as numbers
+		name := w.StepName(s.id + "_compare")
+		asNumbers := native.Transform(w.StepName(s.id+"_as_numbers"), compare(native.Call("$DECIMAL", left), native.Call("$DECIMAL", right)).Mapper())
+		asGiven := native.Transform(w.StepName(s.id+"_as_given"), compare(left, right).Mapper())
+		return []native.JSON{native.Step(name, "try", native.Object("steps", []native.JSON{asNumbers}, "catch", []native.JSON{asGiven}))}, native.Ref(name)
+	}
 	// A threshold that was typed in a form is a number, though it is saved as text.
 	if number, err := exactjson.Clean(exactjson.Text(right.Constant())); err == nil && exactjson.TypeOf(number) == "number" {
 		left, right = native.Call("$DECIMAL", left), native.Literal(number)
 	}
-	return nil, native.Join(native.Comparisons[operator], left, right)
+	return nil, compare(left, right)
 }

@@ -26,8 +26,10 @@ type step struct {
 	*source.Node
 	id, name, kind string
 	position       int
-	// branches counts the branches that name it.
-	branches int
+	// namedBy has the condition of each branch that names it.
+	namedBy []*step
+	// nested says that it is written inside its branch, and not at its own place in the list.
+	nested bool
 }
 
 // Translate fills a flow in from a workflow.
@@ -39,10 +41,10 @@ func Translate(root *source.Node, flow *native.Flow) {
 	root.Get("id").Omit("a flow is known by its name")
 	root.Get("version").Omit("a store numbers a flow's versions itself")
 	for _, s := range w.index(root.Need("steps")) {
-		switch s.branches {
-		case 0:
+		switch {
+		case s.namedBy == nil:
 			flow.Steps = append(flow.Steps, w.step(s)...)
-		case 1: // its condition has written it
+		case s.nested: // its condition has written it
 		default:
 			flow.Steps = append(flow.Steps, w.marks.Guard(flow, s.id, w.step(s)))
 		}
@@ -67,11 +69,7 @@ func (w *workflow) index(list *source.Node) (steps []*step) {
 		}
 		w.byID[s.id], steps = s, append(steps, s)
 	}
-	for _, s := range steps {
-		if s.kind == "condition" {
-			w.countBranches(s)
-		}
-	}
+	w.place(steps)
 	return steps
 }
 

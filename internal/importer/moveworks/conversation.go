@@ -112,8 +112,9 @@ func (c *process) options(n *source.Node) native.JSON {
 
 // act calls an action. Without a mapper, its arguments are its own slots, or else all so far.
 func (c *process) act(n *source.Node) []native.JSON {
-	args, action := c.arguments(n.Get("input_mapper", "input_args")), n.Need("action_name")
-	if args == "" {
+	input := n.Get("input_mapper", "input_args")
+	args, action := c.arguments(input), n.Need("action_name")
+	if !input.Exists() {
 		names := n.Get("required_slots").Texts()
 		if names == nil {
 			names = c.collected

@@ -20,7 +20,11 @@ func (c *config) action(n *node) []native.JSON {
 	case "agent":
 		return []native.JSON{native.Step(n.name, "agent", c.agent(settings, c.agents > 1))}
 	case "static":
-		return []native.JSON{native.Transform(n.name, c.asValue().Expr(settings.Need("return")).Mapper())}
+		value, read := settings.Need("return"), c.asJSONText()
+		if !value.IsText() { // an object's members are escaped when it is written out
+			read = c.asValue()
+		}
+		return []native.JSON{native.Transform(n.name, read.Expr(value).Mapper())}
 	}
 	fields, pick := settings.Members(), settings.Get("responsePath")
 	if kind.Text() != "http" || pick.IsEmpty() {

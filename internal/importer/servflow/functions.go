@@ -134,6 +134,7 @@ func calling(function string, missing native.Expr) func(*translation, []value) v
 // escaping has nothing to do outside JSON text, since data never becomes part of our syntax.
 func escaping(t *translation, args []value) value {
 	if !t.escapes {
+		t.at.Note("left out: jsonout, escape and stringescape do nothing here, so the value is used as it is")
 		return args[0]
 	}
 	return value{Expr: native.Call("$ESCAPE_JSON", args[0].Or(native.Empty))}

@@ -96,7 +96,9 @@ func (c *config) start(root *source.Node) *node {
 
 // publish takes over what an MCP client sees, since every stored flow is an MCP tool.
 func (c *config) publish(tool *source.Node) {
-	tool.Get("enabled").Bool()
+	if enabled := tool.Get("enabled"); enabled.Exists() && !enabled.Bool() {
+		enabled.Omit("every stored flow is an MCP tool, so storing this one offers it to MCP clients")
+	}
 	c.Name, c.Description = cmp.Or(tool.Get("name").Text(), c.Name), cmp.Or(tool.Get("description").Text(), c.Description)
 	var properties []any
 	for _, arg := range tool.Get("args").Members() {
