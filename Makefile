@@ -21,7 +21,8 @@ RACE := $(if $(shell command -v $(shell go env CC)),-race)
 test:
 	CGO_ENABLED=$(if $(RACE),1,0) test/with-postgres.sh go test -count=1 -timeout 20m $(RACE) ./...
 
-# Real MCP servers and PostgreSQL with pgvector. Their tests skip without them.
+# Real MCP servers and PostgreSQL with pgvector. Their tests skip without them, as the console's do
+# without chromium on the PATH.
 test-deps: .tools/postgres .tools/nginx
 	npm install --prefix test/mcp --no-package-lock --no-audit --no-fund --ignore-scripts --silent
 

@@ -38,6 +38,9 @@ var needs = map[string]map[string][]string{
 		"RunFlow": {Run}, "StartFlow": {Run}, "DeliverWebhook": {Run},
 		"ListTools": {Read}, "ResumeRun": {Approve}, "Apply": {Author}, "SuggestReferences": {Read, Author}, "DeleteRun": {Admin},
 	},
+	"agentstep.agent.v1.AuthoringService": {
+		"CheckFlow": {Read}, "FormatFlow": {Read}, "ListModelRoles": {Read},
+	},
 	"agentstep.agent.v1.ReplayService": {"ExportRun": {Read}, "ReplayRun": {Read, Run}},
 	"agentstep.agent.v1.LabelsService": {"ListLabelledAnswers": {Read}, "InspectFlow": {Read}, "LabelRun": {Read, Approve}, "Calibrate": {Read, Author}},
 	"agentstep.agent.v1.DefinitionsService": {

@@ -28,6 +28,13 @@ func MarshalSparse(message proto.Message) (string, error) {
 	return string(e.out), e.err
 }
 
+// MarshalForFile is MarshalSparse with the short names of enums.
+func MarshalForFile(message proto.Message) (string, error) {
+	e := encoder{sparse: true, shortEnums: true}
+	e.message(message.ProtoReflect())
+	return string(e.out), e.err
+}
+
 // Identity returns a text that two messages share exactly when they mean the same.
 // Adding a field to the API does not change it.
 func Identity(message proto.Message) (string, error) {
@@ -36,9 +43,9 @@ func Identity(message proto.Message) (string, error) {
 }
 
 type encoder struct {
-	out    []byte
-	sparse bool
-	err    error
+	out                []byte
+	sparse, shortEnums bool
+	err                error
 }
 
 func (e *encoder) message(message protoreflect.Message) {
@@ -121,7 +128,9 @@ func (e *encoder) value(field protoreflect.FieldDescriptor, value protoreflect.V
 	case protoreflect.DoubleKind:
 		e.out = strconv.AppendFloat(e.out, value.Float(), 'f', -1, 64)
 	case protoreflect.EnumKind:
-		if known := field.Enum().Values().ByNumber(value.Enum()); known != nil {
+		if known := field.Enum().Values().ByNumber(value.Enum()); known != nil && e.shortEnums {
+			e.out = exactjson.AppendQuote(e.out, shortName(known))
+		} else if known != nil {
 			e.out = exactjson.AppendQuote(e.out, string(known.Name()))
 		} else {
 			e.out = strconv.AppendInt(e.out, int64(value.Enum()), 10)

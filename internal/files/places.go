@@ -22,15 +22,19 @@ type Places []Place
 // A gRPC error carries a position only in its words.
 var templateLine = regexp.MustCompile(`\(at (\d+):\d+ of the template\)$`)
 
+func lineInTemplate(message string) (line int) {
+	if match := templateLine.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+	}
+	return line
+}
+
 // Describe returns a line for each problem, as file:line: field: message.
 func (places Places) Describe(problems problem.List) []string {
 	lines := make([]string, len(problems))
 	for i, p := range problems {
 		var file string
-		field, within := problem.Path(p.GetField()), 0
-		if match := templateLine.FindStringSubmatch(p.GetMessage()); match != nil {
-			within, _ = strconv.Atoi(match[1])
-		}
+		field, within := problem.Path(p.GetField()), lineInTemplate(p.GetMessage())
 		for _, place := range places {
 			if rest, inside := problem.Path(p.GetField()).Within(place.At); inside {
 				file, field = fmt.Sprintf("%s:%d: ", place.Document.Name, place.Document.line(rest, within)), rest

@@ -22,6 +22,7 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/access"
 	"github.com/agentstep/agentstep/internal/apijson"
+	"github.com/agentstep/agentstep/internal/console"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/mcpserver"
 	"github.com/agentstep/agentstep/internal/problem"
@@ -54,6 +55,7 @@ func New(ctx context.Context, services grpc.ClientConnInterface, guard *access.G
 		agentv1.RegisterLabelsServiceHandlerClient(ctx, api, agentv1.NewLabelsServiceClient(services)),
 		runsv1.RegisterRunsServiceHandlerClient(ctx, api, runs),
 		runsv1.RegisterAccessServiceHandlerClient(ctx, api, runsv1.NewAccessServiceClient(services)),
+		agentv1.RegisterAuthoringServiceHandlerClient(ctx, api, agentv1.NewAuthoringServiceClient(services)),
 		agentv1.RegisterReplayServiceHandlerClient(ctx, api, agentv1.NewReplayServiceClient(services)),
 		agentv1.RegisterAgentServiceHandlerClient(ctx, api, agentv1.NewAgentServiceClient(services)),
 	); err != nil {
@@ -78,6 +80,7 @@ func New(ctx context.Context, services grpc.ClientConnInterface, guard *access.G
 	open.Handle("GET /healthz", probe(func(context.Context) error { return nil }))
 	open.Handle("GET /readyz", probe(ready))
 	open.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, gen.OpenAPI) })
+	console.Mount(open)
 	return open, nil
 }
 

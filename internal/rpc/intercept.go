@@ -64,7 +64,7 @@ func (i Interceptors) Unary(ctx context.Context, request any, info *grpc.UnarySe
 	ctx, span, err := i.enter(ctx, info.FullMethod)
 	defer i.finish(ctx, span, info.FullMethod, &err)
 	if err == nil {
-		err = check(request)
+		err = Validate(request)
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (s checkedStream) RecvMsg(request any) error {
 	if err := s.ServerStream.RecvMsg(request); err != nil || s.twoWay {
 		return err
 	}
-	return check(request)
+	return Validate(request)
 }
 
 func (i Interceptors) finish(ctx context.Context, span telemetry.Span, method string, err *error) {
@@ -124,7 +124,8 @@ func (i Interceptors) finish(ctx context.Context, span telemetry.Span, method st
 	span.End(status.Code(*err).String())
 }
 
-func check(request any) error {
+// Validate cleans the JSON of a request and checks it against the rules in its proto file.
+func Validate(request any) error {
 	message, ok := request.(proto.Message)
 	if !ok {
 		return nil

@@ -33,6 +33,9 @@ func Summarize(run *runsv1.Run, event *runsv1.Event) {
 		Charge(run.GetUsage(), run.GetCost(), event)
 	case *runsv1.Event_StepEnded, *runsv1.Event_RunLabelled:
 		markReview(run, event)
+		if ended := event.GetStepEnded(); ended != nil && ended.Confidence != nil && (run.Confidence == nil || ended.GetConfidence() < run.GetConfidence()) {
+			run.Confidence = new(ended.GetConfidence())
+		}
 	case *runsv1.Event_RunWaiting:
 		run.State, run.Pending = runsv1.State_STATE_WAITING, kind.RunWaiting.GetPending()
 	case *runsv1.Event_RunResumed:

@@ -89,6 +89,7 @@ func (s *Service) AwaitHandlers(ctx context.Context) {
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	agentv1.RegisterAgentServiceServer(server, &agentServer{Service: s})
 	agentv1.RegisterDefinitionsServiceServer(server, &definitionsServer{Service: s})
+	agentv1.RegisterAuthoringServiceServer(server, &authoringServer{Service: s})
 	agentv1.RegisterReplayServiceServer(server, &replayServer{Service: s})
 	agentv1.RegisterLabelsServiceServer(server, &labelsServer{Service: s})
 }

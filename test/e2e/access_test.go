@@ -127,7 +127,7 @@ func invoke(t *testing.T, conn *grpc.ClientConn, method protoreflect.MethodDescr
 func TestEveryMethodRefusesNoKeyTheWrongScopeAndAnotherTenant(t *testing.T) {
 	eachSecured(t, func(t *testing.T, w *world, i issuer) {
 		w.tool("find", "read", "", answers(`1`))
-		w.apply(`{"roles":{"@":{"instructions":"Be brief."}},"connections":{"@-hook":{"service":"@","signingSecret":%q}},
+		w.apply(`{"models":{"chat":"@"},"roles":{"@":{"instructions":"Be brief."}},"connections":{"@-hook":{"service":"@","signingSecret":%q}},
 			"flows":[{"name":"@","triggers":{"webhook":{"connection":"@-hook"}},"steps":[{"name":"A","approval":{}}]}]}`, signingSecret)
 		run, file := w.post("/v1/flows/@:run", `{}`), w.upload(w.name, []byte("text"))
 		link := w.post("/v1/files/"+file+":sign", `{}`).Get("url").Str
@@ -140,14 +140,14 @@ func TestEveryMethodRefusesNoKeyTheWrongScopeAndAnotherTenant(t *testing.T) {
 			"GetFile DownloadFile GetFileText SignFile DeleteFile": theFile,
 			"ImportFile": fmt.Sprintf(`{"url":%q}`, link),
 			"RunFlow StartFlow DeliverWebhook SuggestReferences GetFlow DeleteFlow GetRole DeleteRole GetProvider DeleteProvider": named,
-			"GetConnection DeleteConnection InspectFlow": named, "Calibrate": `{"flow":"@"}`,
+			"GetConnection DeleteConnection InspectFlow FormatFlow":                                                               named, "Calibrate": `{"flow":"@"}`,
 			"RunAgent StartAgent": step, "RunTool": `{"name":"@.find"}`, "CreateFlow": flow, "Apply": `{"flows":[` + flow + `]}`,
 			"CreateKey": `{"name":"n","tenant":"north","scopes":["read"]}`, "ListKeys": `{"tenant":"north"}`,
 			"RevokeKey": fmt.Sprintf(`{"id":%q}`, w.post("/v1/keys", `{"name":"@","scopes":["read"]}`).Get("id").Str),
 		}
 		const (
-			lists    = "ListRuns ListFiles ListFlows ListRoles ListProviders ListConnections ListTools GetCatalog ListAuditEntries GetCaller ListLabelledAnswers"
-			nameNone = "CreateRole CreateProvider CreateConnection UploadFile ListPrices Resolve ResolveValue Evaluate Check Suggest FieldsToSchema SchemaToFields InferSchema"
+			lists    = "ListRuns ListFiles ListFlows ListRoles ListProviders ListConnections ListTools GetCatalog ListAuditEntries GetCaller ListLabelledAnswers ListModelRoles"
+			nameNone = "CreateRole CreateProvider CreateConnection UploadFile ListPrices Resolve ResolveValue Evaluate Check Suggest FieldsToSchema SchemaToFields InferSchema CheckFlow"
 			internal = "CallTool DiscoverTools MapConnections JournalService VaultService ScriptsService"
 		)
 		among := func(names string, name protoreflect.Name) bool {

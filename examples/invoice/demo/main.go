@@ -3,8 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -40,8 +43,25 @@ func demo(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Println("\nEvery round is stored. Try: bin/agentstep runs list, then bin/agentstep runs show RUN --full")
+	id, err := latestRun(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nEvery round is stored. Print them with: bin/agentstep runs show %s --full\n", id)
+	fmt.Printf("Or start bin/agentstep serve, and open the run in the console:\n  http://127.0.0.1:8080/#/runs/%s\n", id)
 	return nil
+}
+
+func latestRun(ctx context.Context) (string, error) {
+	listed, err := exec.CommandContext(ctx, "bin/agentstep", "runs", "list", "--json").Output()
+	if err != nil {
+		return "", err
+	}
+	var page struct{ Runs []struct{ ID string } }
+	if err := json.Unmarshal(listed, &page); err != nil || len(page.Runs) == 0 {
+		return "", cmp.Or(err, errors.New("the run is not in the list"))
+	}
+	return page.Runs[0].ID, nil
 }
 
 func chooseProvider() (name, notice string) {

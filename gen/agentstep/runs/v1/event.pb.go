@@ -1969,7 +1969,9 @@ type StepEnded struct {
 	// As in StepStarted.
 	Signal string `protobuf:"bytes,40,opt,name=signal,proto3" json:"signal,omitempty"`
 	// Its answer passed, and was drawn for an audit.
-	Audit         bool `protobuf:"varint,41,opt,name=audit,proto3" json:"audit,omitempty"`
+	Audit bool `protobuf:"varint,41,opt,name=audit,proto3" json:"audit,omitempty"`
+	// The `confidence.score` in an agent step's output, if it has one.
+	Confidence    *float64 `protobuf:"fixed64,100,opt,name=confidence,proto3,oneof" json:"confidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2051,6 +2053,13 @@ func (x *StepEnded) GetAudit() bool {
 		return x.Audit
 	}
 	return false
+}
+
+func (x *StepEnded) GetConfidence() float64 {
+	if x != nil && x.Confidence != nil {
+		return *x.Confidence
+	}
+	return 0
 }
 
 // A question, an approval or a timer.
@@ -2636,7 +2645,7 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\vhttp_status\x18\x0e \x01(\x05R\n" +
 	"httpStatus\x12\x1a\n" +
 	"\bretrying\x18\x0f \x01(\bR\bretrying\x120\n" +
-	"\x05cause\x18\x10 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05cause\"\xcb\x01\n" +
+	"\x05cause\x18\x10 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05cause\"\xff\x01\n" +
 	"\tStepEnded\x12\x1c\n" +
 	"\x06output\x18\x01 \x01(\tB\x04\x80\x80\x19\x01R\x06output\x120\n" +
 	"\x05error\x18\x02 \x01(\v2\x1a.agentstep.runs.v1.FailureR\x05error\x12\x10\n" +
@@ -2644,7 +2653,11 @@ const file_agentstep_runs_v1_event_proto_rawDesc = "" +
 	"\breturned\x18\x04 \x01(\bR\breturned\x12\x12\n" +
 	"\x04said\x18\x05 \x01(\tR\x04said\x12\x16\n" +
 	"\x06signal\x18( \x01(\tR\x06signal\x12\x14\n" +
-	"\x05audit\x18) \x01(\bR\x05audit\"\x83\x01\n" +
+	"\x05audit\x18) \x01(\bR\x05audit\x12#\n" +
+	"\n" +
+	"confidence\x18d \x01(\x01H\x00R\n" +
+	"confidence\x88\x01\x01B\r\n" +
+	"\v_confidence\"\x83\x01\n" +
 	"\x11DecisionRequested\x124\n" +
 	"\apending\x18\x01 \x01(\v2\x1a.agentstep.runs.v1.PendingR\apending\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\"\n" +
@@ -2829,6 +2842,7 @@ func file_agentstep_runs_v1_event_proto_init() {
 		(*Part_Commentary)(nil),
 		(*Part_ToolCall)(nil),
 	}
+	file_agentstep_runs_v1_event_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -270,7 +270,9 @@ type Run struct {
 	// The id of the failed run that this one handles.
 	Handles string `protobuf:"bytes,19,opt,name=handles,proto3" json:"handles,omitempty"`
 	// The connection that is told when it ends or waits.
-	Callback      string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
+	Callback string `protobuf:"bytes,20,opt,name=callback,proto3" json:"callback,omitempty"`
+	// The lowest confidence score of its agent steps that have ended. Absent if none was scored.
+	Confidence    *float64 `protobuf:"fixed64,100,opt,name=confidence,proto3,oneof" json:"confidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +445,13 @@ func (x *Run) GetCallback() string {
 		return x.Callback
 	}
 	return ""
+}
+
+func (x *Run) GetConfidence() float64 {
+	if x != nil && x.Confidence != nil {
+		return *x.Confidence
+	}
+	return 0
 }
 
 // Why a step or a run did not succeed.
@@ -871,7 +880,7 @@ var File_agentstep_runs_v1_run_proto protoreflect.FileDescriptor
 
 const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x06\n" +
+	"\x1bagentstep/runs/v1/run.proto\x12\x11agentstep.runs.v1\x1a\x1eagentstep/common/v1/json.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.agentstep.runs.v1.StateR\x05state\x12\x1c\n" +
@@ -895,10 +904,14 @@ const file_agentstep_runs_v1_run_proto_rawDesc = "" +
 	"\x05wrote\x18\x11 \x01(\bR\x05wrote\x12\x18\n" +
 	"\ahandler\x18\x12 \x01(\tR\ahandler\x12\x18\n" +
 	"\ahandles\x18\x13 \x01(\tR\ahandles\x12\x1a\n" +
-	"\bcallback\x18\x14 \x01(\tR\bcallback\x1a9\n" +
+	"\bcallback\x18\x14 \x01(\tR\bcallback\x12#\n" +
+	"\n" +
+	"confidence\x18d \x01(\x01H\x00R\n" +
+	"confidence\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\r\n" +
+	"\v_confidence\"\x83\x01\n" +
 	"\aFailure\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
@@ -1019,6 +1032,7 @@ func file_agentstep_runs_v1_run_proto_init() {
 	if File_agentstep_runs_v1_run_proto != nil {
 		return
 	}
+	file_agentstep_runs_v1_run_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -162,6 +162,9 @@ func (a *agentStep) result(final bool, structured string, warnings ...string) (s
 	if a.Agent.Role != nil {
 		output.Role = new(a.Agent.RoleName())
 	}
+	if scores := output.GetConfidence(); scores != nil {
+		a.ending.Confidence = scores.Score
+	}
 	encoded, err := apijson.Marshal(output)
 	return string(encoded), err
 }
