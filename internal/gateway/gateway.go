@@ -122,6 +122,8 @@ func LocalOnly(next http.Handler) http.Handler {
 		switch {
 		case !IsLoopback(host):
 			writeError(w, 0, problem.Status(codes.PermissionDenied, "FOREIGN_HOST", "this server answers only as localhost or a loopback address, not as %q", host))
+		case r.URL.Path == "/" && r.Method == http.MethodGet: // a link to the console, which holds no data
+			next.ServeHTTP(w, r)
 		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host || site == "cross-site" || site == "same-site":
 			writeError(w, 0, problem.Status(codes.PermissionDenied, "FOREIGN_ORIGIN", "this server does not answer pages of another origin"))
 		default:
