@@ -89,10 +89,10 @@ func (b *browser) see(selector, text string) string {
 	return with[string](b, selector, text, "e.textContent")
 }
 
-func (b *browser) click(selector, text string) {
+func (b *browser) click(selector, text string, options ...chromedp.MouseOption) {
 	b.t.Helper()
 	at := with[[]float64](b, selector, text, `(e.scrollIntoView({block: "nearest"}), (r => [r.x + r.width / 2, r.y + r.height / 2])(e.getBoundingClientRect()))`)
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	b.do(chromedp.MouseClickXY(at[0], at[1], options...))
 }
 
 func labelled(label string) string {
@@ -118,4 +118,16 @@ func (b *browser) press(keys string, modifiers ...chromedp.Modifier) {
 func (b *browser) count(selector string) int {
 	b.t.Helper()
 	return evaluate[int](b, "document.querySelectorAll(%s).length", quote(selector))
+}
+
+// answerDialogs gives this answer to each confirm() until the console is opened anew.
+func (b *browser) answerDialogs(yes bool) {
+	b.t.Helper()
+	evaluate[bool](b, "Boolean(window.confirm = (question) => (document.body.dataset.asked = question, %v))", yes)
+}
+
+// asked waits for a confirm(), and returns its question.
+func (b *browser) asked() string {
+	b.t.Helper()
+	return with[string](b, "body[data-asked]", "", `[e.dataset.asked, delete e.dataset.asked][0]`)
 }

@@ -88,6 +88,46 @@ func TestConsoleEditsTriesAndSavesAStep(t *testing.T) {
 	assert.Equal(t, 2, b.count(".added, .removed"))
 }
 
+func TestConsoleDropsNoEditUnasked(t *testing.T) {
+	w, b := inConsole(t)
+	w.apply(`{"flows":[{"name":"@","output":null,"budget":{"tokens":900},"triggers":{},"steps":[
+		{"name":"Read","agent":{"model":"@","prompt":"Go.","temperature":0,"systemPrompt":"  a \r\n\tb\u2028 \n\n","requiredConfidence":"MED","confidence":{"review":true},
+			"inputs":[{"name":"none","value":null},{"name":"order","value":{"id":1}}]}},
+		{"name":"no","transform":{"mapper":{"<<":"'~'","1e3":"1","":[]}}},
+		{"name":"Give","return":[null,"null","0x1F","2027-01-02",-0.0,1E400,{"<<":{"a":1}},"\n"," #"]}]}]}`)
+	before := w.get("/v1/flows/" + w.name)
+	b.open("flows/" + w.name)
+	b.answerDialogs(false)
+	with[bool](b, ".line:nth-child(2) textarea", "", `(e.focus(), e.select(), document.execCommand("insertText", false, '{"id":2,}'))`)
+	b.see(".line .note.bad", "Not valid JSON")
+	for _, away := range [][2]string{{".node", "Give"}, {"[role=tab]", "YAML"}, {"nav a", "Runs"}} {
+		b.click(away[0], away[1])
+		b.asked()
+		b.see(".line .note.bad", "Not valid JSON")
+	}
+
+	b.answerDialogs(true)
+	b.click(".node", "Read")
+	b.fill("Prompt", "Stop.")
+	b.click("button", "Save version")
+	b.see(".badge", "Saved as version 2")
+	const rest = "[output,budget,triggers,steps]"
+	assert.Equal(t, strings.Replace(before.Get(rest).Raw, "Go.", "Stop.", 1), w.get("/v1/flows/"+w.name).Get(rest).Raw)
+}
+
+func TestConsoleCompletesWhileSuggestionsAreOnTheirWay(t *testing.T) {
+	w, b := inConsole(t)
+	w.apply(`{"flows":[{"name":"@","inputSchema":{"type":"object","properties":{"bank":{},"order":{}}},"steps":[{"name":"Read","agent":{"model":"@","prompt":"Go."}}]}]}`)
+	b.open("flows/" + w.name)
+	b.fill("Prompt", "{{input.")
+	b.see("[role=option]", "input.order")
+	evaluate[bool](b, `(send => Boolean(window.fetch = async (...request) => (await held, send(...request))))(fetch, window.held = new Promise(go => window.release = go))`)
+	b.press("o" + kb.Tab)
+	evaluate[bool](b, "!release()")
+	b.see(".completing:not(:has([role=option])):has(.prompt)", "")
+	assert.Equal(t, "{{input.order}}", b.value("Prompt"))
+}
+
 func TestConsoleShowsWhyARunFailed(t *testing.T) {
 	w, b := inConsole(t)
 	w.tool("find", "read", "", answers(`{"id":9007199254740993}`))
@@ -128,7 +168,7 @@ func TestConsoleShowsWhyARunFailed(t *testing.T) {
 	held := newGate()
 	running := w.start("", reply{gate: &held})
 	b.open(strings.TrimPrefix(running, "/v1/"))
-	evaluate[bool](b, "(window.confirm = () => true)()")
+	b.answerDialogs(true)
 	b.click("button", "Cancel run")
 	b.see(".state", "cancelled")
 	await(t, held.abandoned)

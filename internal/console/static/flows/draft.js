@@ -29,7 +29,17 @@ export class Draft extends EventTarget {
 	}
 
 	get unsaved() {
-		return !this.isChecked || this.text !== this.savedText;
+		return !this.isChecked || this.text !== this.savedText || Boolean(this.#unread);
+	}
+
+	/** Why some text in the form is not in the flow. */
+	get #unread() {
+		return [...this.#unreadable].find(([node]) => node.isConnected)?.[1];
+	}
+
+	/** Asks first if that would lose text. */
+	mayCloseForm() {
+		return !this.#unread || confirm(`${this.#unread.message} Drop what you typed there?`);
 	}
 
 	/** Call after changing `flow`. */
@@ -96,7 +106,7 @@ export class Draft extends EventTarget {
 	/** The flow, if nothing is wrong with it. */
 	async valid() {
 		await this.check();
-		for (const [node, error] of this.#unreadable) if (node.isConnected) throw error;
+		if (this.#unread) throw this.#unread;
 		const first = this.findings.find(({ severity }) => severity === "SEVERITY_ERROR");
 		if (first || !this.flow) throw new Error(`Mend this first: ${first?.field && `${first.field}: `}${first?.message}`);
 		return this.flow;

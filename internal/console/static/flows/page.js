@@ -34,6 +34,7 @@ export async function page({ name, query, signal }) {
 	let closing = new AbortController();
 	/** @param {string} tab */
 	async function show(tab) {
+		if (!draft.mayCloseForm()) return;
 		closing.abort();
 		closing = new AbortController();
 		const open = AbortSignal.any([signal, closing.signal]);

@@ -11,6 +11,8 @@ export function promptEditor({ draft, flow, step, agent }, key, label, placehold
 	/** @type {{path: string, type: string, description: string, example: string}[]} */
 	let suggestions = [];
 	let [replaces, active, asked] = ["", 0, 0];
+	/** The request whose first suggestion was accepted before it arrived. */
+	let accepted = -1;
 	const cursor = () => box.selectionStart ?? 0;
 
 	function changed() {
@@ -33,6 +35,7 @@ export function promptEditor({ draft, flow, step, agent }, key, label, placehold
 		({ suggestions, replaces } = found);
 		active = 0;
 		draw();
+		if (accepted === mine) accept(0);
 		if (found.error) fill(menu, h("p.muted", `No suggestions: ${found.error.message}`));
 	}
 	function draw() {
@@ -63,12 +66,14 @@ export function promptEditor({ draft, flow, step, agent }, key, label, placehold
 	box.onkeydown = (event) => {
 		const move = { ArrowDown: 1, ArrowUp: suggestions.length - 1 }[event.key];
 		if (["Escape", "ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key)) return close();
-		if (!suggestions.length || event.isComposing) return;
-		if (move !== undefined) {
+		if (!menu.querySelector("[role=option]") || event.isComposing) return;
+		const accepts = event.key === "Enter" || event.key === "Tab";
+		if (accepts && !suggestions.length) accepted = asked;
+		else if (accepts) accept(active);
+		else if (move !== undefined && suggestions.length) {
 			active = (active + move) % suggestions.length;
 			draw();
-		} else if (event.key === "Enter" || event.key === "Tab") accept(active);
-		else return;
+		} else return;
 		event.preventDefault();
 	};
 	return h("div.completing", box, menu);

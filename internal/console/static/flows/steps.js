@@ -39,6 +39,7 @@ export async function stepsView(draft, state, signal) {
 
 	/** @param {Step} step @param {string} path */
 	const choose = (step, path) => {
+		if (!draft.mayCloseForm()) return;
 		closing.abort();
 		closing = new AbortController();
 		const open = AbortSignal.any([signal, closing.signal]);
