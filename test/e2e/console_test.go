@@ -128,6 +128,38 @@ func TestConsoleCompletesWhileSuggestionsAreOnTheirWay(t *testing.T) {
 	assert.Equal(t, "{{input.order}}", b.value("Prompt"))
 }
 
+// A browser opens six connections to a server, so six tabs that each held a stream would stall every other.
+func TestConsoleHoldsNoStreamWhileHidden(t *testing.T) {
+	w, b := inConsole(t)
+	w.apply(`{"flows":[{"name":"@","steps":[{"name":"Sign","approval":{"reason":"Sure?"}}]}]}`)
+	run := w.post("/v1/flows/@:run", `{}`)
+	b.open("runs")
+	evaluate[bool](b, `(send => Boolean(window.fetch = (route, options) => {
+		if (options.headers.Accept) document.body.dataset.stream = "open", options.signal.onabort = () => document.body.dataset.stream = "closed";
+		return send(route, options);
+	}))(fetch)`)
+	hide := func(hidden bool) {
+		evaluate[bool](b, `Object.defineProperty(document, "hidden", {value: %v, configurable: true}).dispatchEvent(new Event("visibilitychange"))`, hidden)
+	}
+	b.click("td a", w.name)
+	b.see("[data-stream=open]", "")
+	hide(true)
+	b.see("[data-stream=closed]", "")
+	w.post(pathOf(run)+":resume", `{"pendingId":%q,"decision":"approve"}`, run.Get("pending.0.id").Str)
+	hide(false)
+	b.see(".state", "succeeded")
+	assert.Zero(t, b.count(".note.bad"))
+}
+
+func TestConsoleNamesAMissedDeadline(t *testing.T) {
+	w, b := inConsole(t)
+	held := newGate()
+	w.model.script(reply{gate: &held})
+	run := w.post("/v1/agents:start", `{"step":{"model":"@","prompt":"Go."},"timeoutMs":200}`)
+	b.open("runs/" + run.Get("id").Str)
+	b.see(".note.bad b", "The run took too long")
+}
+
 func TestConsoleShowsWhyARunFailed(t *testing.T) {
 	w, b := inConsole(t)
 	w.tool("find", "read", "", answers(`{"id":9007199254740993}`))

@@ -30,8 +30,16 @@ export async function readEvents(id, signal, take) {
  */
 export async function watch(id, after, signal, take, trouble) {
 	while (!signal.aborted) {
+		// A browser opens only six connections to a server, so a hidden tab gives its own up.
+		const changed = new AbortController();
+		const open = AbortSignal.any([signal, changed.signal]);
+		document.addEventListener("visibilitychange", () => changed.abort(), { signal: open });
+		if (document.hidden) {
+			await new Promise((resume) => open.addEventListener("abort", resume));
+			continue;
+		}
 		try {
-			const response = await request(path`/v1/runs/${id}/events`, { signal, headers: { Accept: "text/event-stream", "Last-Event-ID": String(after) } });
+			const response = await request(path`/v1/runs/${id}/events`, { signal: open, headers: { Accept: "text/event-stream", "Last-Event-ID": String(after) } });
 			trouble();
 			for await (const frames of framesOf(response)) {
 				const events = frames.filter(({ name }) => name !== "end" && name !== "error").map(({ data }) => data);
@@ -43,7 +51,7 @@ export async function watch(id, after, signal, take, trouble) {
 			}
 			throw new Error("The connection to the server was lost.");
 		} catch (error) {
-			if (signal.aborted) return;
+			if (open.aborted) continue;
 			trouble(error);
 			if (error instanceof ApiError && [403, 404].includes(error.status)) return;
 			await new Promise((resume) => setTimeout(resume, pause));

@@ -14,6 +14,7 @@ const reasons = {
 	PROVIDER_ERROR: ["The model's provider failed", "Check the provider's key, address and limits."],
 	CONTEXT_OVERFLOW: ["The model was given too much to read", "Narrow inputs and tool results with outputFilter."],
 	TIMEOUT: ["The model took too long", "Raise timeoutMs, or ask for less."],
+	DEADLINE_EXCEEDED: ["The run took too long", "The request's timeoutMs covers the whole run, waits included."],
 	TOOL_ERROR: ["A tool failed", "The call shows its arguments and account."],
 	CONNECTION_NOT_FOUND: ["An account is missing", "The catalog lists the connections."],
 	BUDGET_EXCEEDED: ["The budget ran out"],

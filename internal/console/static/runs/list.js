@@ -8,7 +8,7 @@ import { periods, since } from "../lib/periods.js";
 import { badge, chips, empty, errorSlot, meter, runLink, select, stateBadge, table, textBox } from "../ui/widgets.js";
 import { plainReason } from "./failure.js";
 
-const states = ["running", "waiting", "succeeded", "failed", "cancelled"];
+const states = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
 
 /** @param {Visit} visit */
 export async function page({ query, signal }) {
