@@ -55,8 +55,14 @@ export function markedBlock(text, marks) {
 /** The API counts in UTF-8 bytes. @param {string} text @returns {(offset: number) => number} */
 export function byteOffsets(text) {
 	const bytes = new TextEncoder().encode(text);
-	const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-	return bytes.length === text.length ? (offset) => offset : (offset) => decoder.decode(bytes.subarray(0, offset)).length;
+	if (bytes.length === text.length) return (offset) => offset;
+	const units = new Uint32Array(bytes.length + 1);
+	for (let i = 0; i < bytes.length; i++) {
+		// A character counts at its first byte, and twice if it has four.
+		const isFirst = (bytes[i] & 0xc0) !== 0x80;
+		units[i + 1] = units[i] + Number(isFirst) + Number(bytes[i] >= 0xf0);
+	}
+	return (offset) => units[offset] ?? text.length;
 }
 
 /** Shows changed lines with three on each side. @param {string} before @param {string} after */
