@@ -87,6 +87,7 @@ type ToolReturned = Spending & {
 	retrying: boolean;
 	attachments: Attachment[];
 	childRun: string;
+	pending: Pending[];
 	httpStatus: number;
 };
 type StepEnded = { output?: Json; error?: Failure; log: string; audit: boolean; confidence?: number };

@@ -155,7 +155,7 @@ function callDetail(row) {
 	return [
 		facts([
 			...spending(row),
-			["Outcome", returned && word(returned.outcome)],
+			["Outcome", returned && !returned.pending.length && word(returned.outcome)],
 			["Account", called?.connection],
 			["Effect", called && word(called.effect)],
 			["HTTP status", returned?.httpStatus || ""],

@@ -76,7 +76,8 @@ export class Journal {
 	add(event) {
 		const time = Date.parse(event.time);
 		this.sequence = event.sequence;
-		const row = event.step ? this.#inStep(event, time) : this.#inRun(event, time);
+		// A RunWaiting names a step, but not which pass of it.
+		const row = event.step && !event.runWaiting ? this.#inStep(event, time) : this.#inRun(event, time);
 		if (!event.textDelta) row.events.push(event);
 		row.revision++;
 		const spent = event.modelReplied ?? event.modelFailed ?? event.toolReturned;
@@ -153,6 +154,7 @@ export class Journal {
 			const row = call(toolReturned.index, toolReturned.tool);
 			const failure = toolReturned.outcome === "OUTCOME_FAILED" ? "bad" : "warn";
 			if (toolReturned.outcome === "OUTCOME_SUCCEEDED") row.settle(time, "good", row.last("toolCalled")?.connection);
+			else if (toolReturned.pending.length) row.settle(undefined, "warn", "waits for a decision");
 			else row.settle(time, failure, toolReturned.error || word(toolReturned.outcome));
 			return row;
 		}

@@ -45,7 +45,7 @@ export async function page({ name: id, signal }) {
 		for (const event of events) journal.add(event);
 		rows.refresh();
 		if (selected.revision !== drawn) drawDetail();
-		if (events.some((event) => event.runWaiting || event.runResumed || event.runEnded)) reread();
+		if (run.state === "STATE_QUEUED" || events.some((event) => event.runWaiting || event.runResumed || event.runEnded)) reread();
 	}
 
 	drawHeader();
@@ -58,8 +58,9 @@ export async function page({ name: id, signal }) {
 function mostTelling(journal, run) {
 	const place = run.error ?? run.pending[0];
 	const pass = place && journal.pass(place);
-	const failedCall = run.error?.reason === "TOOL_ERROR" ? pass?.children.findLast((row) => row.kind === "call") : undefined;
-	return failedCall ?? pass ?? journal.root.children.find((row) => row.last("promptResolved")) ?? journal.root;
+	const call = pass?.children.findLast((row) => row.kind === "call");
+	const isCause = run.error?.reason === "TOOL_ERROR" || (call?.tone !== "good" && call?.last("toolReturned")?.childRun);
+	return (isCause ? call : undefined) ?? pass ?? journal.root.children.find((row) => row.last("promptResolved")) ?? journal.root;
 }
 
 /** @param {Run} run @param {number} events @param {Child} actions */
@@ -88,9 +89,8 @@ function outcome(run) {
 	if (run.error) return failureNote(run.error, run.handler && h("span", "Handled by run ", runLink(run.handler)));
 	const [first, ...others] = run.pending;
 	if (!first) return false;
-	const inbox =
-		run.pending.some(({ kind }) => kind !== "KIND_TIMER") &&
-		h("a", { href: `#/inbox${queryString({ run: run.parent ? "" : run.id })}` }, "Decide in the inbox");
+	const asking = run.pending.find(({ kind }) => kind !== "KIND_TIMER");
+	const inbox = asking && h("a", { href: `#/inbox${queryString({ run: asking.run || run.id })}` }, "Decide in the inbox");
 	return note(
 		"warn",
 		h("div.row", h("b", `Waiting in “${first.step}”: ${word(first.kind)}`), others.length > 0 && `and ${others.length} more`, inbox),

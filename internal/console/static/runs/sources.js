@@ -59,8 +59,16 @@ export function sourcesView(pass, confidence) {
 			const [title, result] = [`Result of ${call.title}`, event.toolReturned?.result];
 			return evidence.some(isHere) ? section(title, block(asText(result), isHere)) : h("details", h("summary", title), valueBlock(result));
 		});
-	const documents = [...new Map(evidence.flatMap(({ file, name }) => (file ? [[file, name]] : [])))].map(([file, name]) =>
-		section(`Text of ${name}`, later(get(path`/v1/files/${file}/text`).then(({ text }) => block(text, (one) => one.file === file)))),
+	/** @param {string} file */
+	const textOf = (file) =>
+		get(path`/v1/files/${file}/text`).then(
+			({ text, warning }) => [warning && note("warn", warning), block(text, (one) => one.file === file)],
+			// A scan has no text, which is no fault.
+			(error) => (error.status === 400 ? h("p.muted", error.message) : Promise.reject(error)),
+		);
+	const pdfs = prompt?.attachments.filter(({ mimeType }) => mimeType === "application/pdf") ?? [];
+	const documents = [...new Map([...pdfs, ...evidence].flatMap(({ file, name }) => (file ? [[file, name]] : [])))].map(([file, name]) =>
+		section(`Text of ${name}`, later(textOf(file))),
 	);
 	const node = h("div.stack.sources");
 	if (prompt) {
