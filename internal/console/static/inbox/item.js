@@ -2,7 +2,7 @@
 import { path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { placeName, when } from "../lib/format.js";
-import { parse } from "../lib/json.js";
+import { isContainer, parse } from "../lib/json.js";
 import { readEvents } from "../lib/live.js";
 import { confidenceSummary } from "../runs/confidence.js";
 import { Journal } from "../runs/journal.js";
@@ -68,6 +68,13 @@ function auditOf(journal) {
 	return { id: "", kind: "audit", step: event.step, iterations: event.iterations, message, value: structured ?? content, confidence };
 }
 
+/** A label is laid over the answer, so a field that was removed has to be sent as null. @param {Json} value @param {Json} answer @returns {Json} */
+function withRemovals(value, answer) {
+	if (![value, answer].every((one) => isContainer(one) && !Array.isArray(one))) return value;
+	for (const key of Object.keys(answer)) value[key] = key in value ? withRemovals(value[key], answer[key]) : null;
+	return value;
+}
+
 /** @param {Journal} journal @param {Pending} pending @param {Run} run */
 function sourceOf(journal, pending, run) {
 	// What a child run asks comes with the parent's step, so the child's own is looked up.
@@ -97,18 +104,25 @@ export async function itemView({ run, pending: given }, who, signal, decide) {
 	const pending = given ?? auditOf(journal);
 	const [source, errors] = [sourceOf(journal, pending, run), errorSlot()];
 	const by = textBox("input", "Your name", sessionStorage.getItem("name") ?? "", (name) => sessionStorage.setItem("name", name));
+	by.oninput = (event) => event.stopPropagation(); // it is stored, so it is no unsaved edit
 	const comment = textBox("input", "Comment", "");
 	/** @param {ReturnType<Parameters<Button>[2]>} body */
 	function send(body) {
 		const signed = { ...body, by: who ? undefined : by.value, comment: comment.value };
 		if (given) return post(path`/v1/runs/${run.id}:resume`, { ...signed, pendingId: pending.id });
-		return post(path`/v1/runs/${run.id}:label`, { ...signed, step: pending.step, iterations: pending.iterations });
+		return post(path`/v1/runs/${run.id}:label`, {
+			...signed,
+			value: withRemovals(body.value, pending.value),
+			step: pending.step,
+			iterations: pending.iterations,
+		});
 	}
 	const render = forms[pending.kind];
 	if (!render) throw new Error(`The console cannot decide a ${pending.kind}.`);
 	const { form, buttons } = render(pending, (label, kind, body) => action(label, errors, () => decide(send(body())), kind), source.focus);
 	const about = facts([
 		["Run", runLink(run.id)],
+		["Child run", pending.run && runLink(pending.run)],
 		["Tool", pending.tool],
 		["Account", pending.connection],
 		["Idempotency key", pending.idempotencyKey && h("span.mono", pending.idempotencyKey)],

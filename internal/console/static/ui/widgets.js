@@ -25,7 +25,10 @@ export const runLink = (id) => h("a.mono", { href: runHref(id), title: id }, sho
 export const note = (tone, ...content) => h(`div.note.${tone}`, { role: tone === "bad" ? "alert" : "status" }, content);
 
 /** @param {unknown} error */
-export const errorNote = (error) => note("bad", error instanceof Error ? error.message : String(error));
+export const errorText = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {unknown} error */
+export const errorNote = (error) => note("bad", errorText(error));
 
 /** A place for an error, which `show` fills or, given none, clears. */
 export function errorSlot() {
@@ -39,8 +42,9 @@ export function errorSlot() {
  */
 export function action(label, errors, work, kind = "plain") {
 	const button = h(`button.${kind}`, { type: "button" }, label);
-	button.onclick = async () => {
-		if (button.ariaBusy) return;
+	button.onclick = async (event) => {
+		// By the second half of a double click, this may be another button than the one that was meant.
+		if (button.ariaBusy || event.detail > 1) return;
 		button.ariaBusy = "true";
 		errors.show();
 		try {
