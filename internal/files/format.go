@@ -24,10 +24,11 @@ func FormatFlow(flow *agentv1.Flow) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return jsonToYAML(value)
+	return FormatYAML(value)
 }
 
-func jsonToYAML(value string) (string, error) {
+// FormatYAML lays clean JSON out for people to read and edit. It reads back as the same JSON.
+func FormatYAML(value string) (string, error) {
 	// A block of text cannot hold every string, and quotes can.
 	for _, quoteAll := range []bool{false, true} {
 		var text bytes.Buffer

@@ -44,7 +44,7 @@ func FuzzAnyTextSurvivesYAML(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		value := new(exactjson.Object).AddText(text, text).Add(text+"2", `[1e400,-0,0.10,{}]`).String()
-		written, err := jsonToYAML(value)
+		written, err := FormatYAML(value)
 		require.NoError(t, err)
 		back, err := yamlToJSON([]byte(written))
 		require.NoError(t, err)

@@ -92,7 +92,7 @@ func Import(ctx context.Context, templates templatev1.TemplateServiceClient, req
 	if file.Problems != nil {
 		return nil, files.Places{{Document: document}}.Explain(file.Problems)
 	}
-	text, err := native.YAML(flow.JSON())
+	text, err := files.FormatYAML(string(flow.JSON()))
 	return &Result{text, flow.Needs(), file.Notes()}, err
 }
 

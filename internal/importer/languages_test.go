@@ -171,7 +171,7 @@ func FuzzTextStaysText(f *testing.F) {
 		require.Equal(t, before+"Ada"+after, got)
 
 		value := native.Object("a", native.Object(before, []string{after}), "b", native.Object(after, native.Quote(before)), "c", native.JSON("[1.50,1E+2,null,{}]"))
-		text, err := native.YAML(value)
+		text, err := files.FormatYAML(string(value))
 		require.NoError(t, err)
 		document, err := files.Parse("", strings.NewReader(text), files.YAML)
 		require.NoError(t, err, text)
