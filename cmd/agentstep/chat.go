@@ -39,10 +39,6 @@ func newPerson(name string) *person {
 	return &person{name, lines}
 }
 
-func byFlag(command *cobra.Command, name *string) {
-	command.Flags().StringVar(name, "by", os.Getenv("USER"), "decide under this `name`")
-}
-
 // read returns the next line that is not empty, or "" at the end of the input.
 func (p *person) read(ctx context.Context, prompt string) string {
 	for {

@@ -2,10 +2,16 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/agentstep/agentstep/internal/files"
 	"github.com/agentstep/agentstep/internal/runstate"
 )
 
@@ -38,4 +44,37 @@ func (span) Type() string   { return "duration" }
 func (s span) Set(text string) (err error) {
 	*s.to, err = runstate.ParseDuration(text)
 	return err
+}
+
+// fromEnvironment gives each flag that was left out its variable's value: AGENTSTEP_RUNS_ADDR for --runs-addr.
+func fromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "AGENTSTEP_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
+			err = fmt.Errorf("%s does not hold a value that --%s takes", name, flag.Name)
+		}
+	})
+	return err
+}
+
+// readJSON reads a flag that is JSON, @FILE or @-.
+func readJSON(flag, value string) (document *files.Document, err error) {
+	switch path, isPath := strings.CutPrefix(value, "@"); {
+	case !isPath:
+		if document, err = files.Parse(flag, strings.NewReader(value), files.JSON); err != nil {
+			err = fmt.Errorf("%w; to read a file, write @FILE", err)
+		}
+	case path == "-":
+		document, err = files.Parse("standard input", os.Stdin, files.JSON)
+	default:
+		document, err = files.Read(path, files.JSON)
+	}
+	if err == nil && document.JSON == "" {
+		err = fmt.Errorf("%s is empty", document.Name)
+	}
+	return document, err
+}
+
+func byFlag(command *cobra.Command, name *string) {
+	command.Flags().StringVar(name, "by", os.Getenv("USER"), "decide under this `name`")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -90,22 +89,4 @@ func isFile(flow string) bool {
 		return true
 	}
 	return strings.ContainsAny(flow, `/\`) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(flow)))
-}
-
-// readJSON reads a flag that is JSON, @FILE or @-.
-func readJSON(flag, value string) (document *files.Document, err error) {
-	switch path, isPath := strings.CutPrefix(value, "@"); {
-	case !isPath:
-		if document, err = files.Parse(flag, strings.NewReader(value), files.JSON); err != nil {
-			err = fmt.Errorf("%w; to read a file, write @FILE", err)
-		}
-	case path == "-":
-		document, err = files.Parse("standard input", os.Stdin, files.JSON)
-	default:
-		document, err = files.Read(path, files.JSON)
-	}
-	if err == nil && document.JSON == "" {
-		err = fmt.Errorf("%s is empty", document.Name)
-	}
-	return document, err
 }

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -18,17 +16,6 @@ import (
 	"github.com/agentstep/agentstep/internal/rpc"
 	"github.com/agentstep/agentstep/internal/telemetry"
 )
-
-// fromEnvironment gives each flag that was left out its variable's value: AGENTSTEP_RUNS_ADDR for --runs-addr.
-func fromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "AGENTSTEP_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
-			err = fmt.Errorf("%s does not hold a value that --%s takes", name, flag.Name)
-		}
-	})
-	return err
-}
 
 // operations is what a server needs to be run for others.
 type operations struct {

@@ -12,7 +12,6 @@ import (
 	"github.com/agentstep/agentstep/internal/apijson"
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/files"
-	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/progress"
 )
 
@@ -87,13 +86,4 @@ func (o *replayOptions) testOne(ctx context.Context, conn connection, path strin
 		return status, err
 	}
 	return status, printText(text)
-}
-
-// withScratch is with, on a folder of its own, so that the result depends on the files alone.
-func (t *target) withScratch(ctx context.Context, use func(connection) error) (err error) {
-	if t.data, err = os.MkdirTemp("", "agentstep"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(t.data)) }()
-	return t.with(ctx, host.All, use)
 }

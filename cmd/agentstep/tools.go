@@ -14,7 +14,6 @@ import (
 
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	"github.com/agentstep/agentstep/internal/apijson"
-	"github.com/agentstep/agentstep/internal/mcpserver"
 	"github.com/agentstep/agentstep/internal/progress"
 )
 
@@ -77,19 +76,4 @@ func (o *toolsOptions) run(ctx context.Context, conn connection, args []string) 
 		fmt.Fprintln(os.Stderr, progress.Printable(pending.GetMessage()))
 	}
 	return o.report(run)
-}
-
-func mcpCommand() *cobra.Command {
-	var t target
-	command := t.configured(nil, "mcp", "Offer the stored flows as MCP tools, over standard input and output", cobra.NoArgs,
-		func(ctx context.Context, conn connection, _ []string) error {
-			if err := mcpserver.New(conn).ServeStdio(ctx); ctx.Err() == nil {
-				return err
-			}
-			return nil
-		})
-	t.dataFlag(command)
-	t.serverFlag(command)
-	t.addressFlag(command)
-	return command
 }
