@@ -48,7 +48,15 @@ func (s span) Set(text string) (err error) {
 
 // fromEnvironment gives each flag that was left out its variable's value: AGENTSTEP_RUNS_ADDR for --runs-addr.
 func fromEnvironment(flags *pflag.FlagSet) (err error) {
+	// Whoever names a data folder or a database must not find their run on a server.
+	local := flags.Changed("data") || flags.Changed("database")
+	if server, _ := flags.GetString("server"); local && server != "" {
+		return errors.New("--data and --database cannot be used with --server, which has its own data")
+	}
 	flags.VisitAll(func(flag *pflag.Flag) {
+		if local && flag.Name == "server" {
+			return
+		}
 		name := "AGENTSTEP_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if value := os.Getenv(name); value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
 			err = fmt.Errorf("%s does not hold a value that --%s takes", name, flag.Name)

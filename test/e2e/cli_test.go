@@ -195,5 +195,10 @@ func TestCommandsReachAServerAtOneAddress(t *testing.T) {
 
 		p.write("f.yaml", w.fill("name: @\nsteps: [{name: Other, agent: {model: @, prompt: Go.}}]"))
 		assert.Contains(t, p.expect(1, "run", "f.yaml", "--server", server.grpc).stderr, "script has no reply")
+
+		assert.Contains(t, p.expect(2, "flows", "list", "--server", server.grpc, "--data", "mine").stderr, "cannot be used with --server")
+		p.env = []string{"AGENTSTEP_SERVER=" + server.grpc}
+		p.expect(0, "providers", "show", w.fill("@"))
+		p.expect(2, "providers", "show", w.fill("@"), "--data", "mine")
 	})
 }
