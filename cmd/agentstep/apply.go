@@ -50,7 +50,7 @@ func (o *applyOptions) run(ctx context.Context, flows []string) error {
 	request.Source = cmp.Or(o.source, request.GetSource())
 	return o.with(ctx, host.All, func(conn connection) error {
 		request.ValidateOnly = true
-		response, err := apply(ctx, conn, bundle)
+		response, err := apply(ctx, conn, bundle, warn)
 		if err == nil && !o.dryRun {
 			err = o.store(ctx, conn, bundle, listed)
 		}
@@ -95,8 +95,8 @@ func (o *applyOptions) describe(changes []*commonv1.Change) string {
 	return strings.Join(lines, "\n")
 }
 
-// apply applies a bundle, if there is one, and prints its warnings.
-func apply(ctx context.Context, conn grpc.ClientConnInterface, bundle *files.Bundle) (*agentv1.ApplyResponse, error) {
+// apply applies a bundle, if there is one, and gives its warnings to tell.
+func apply(ctx context.Context, conn grpc.ClientConnInterface, bundle *files.Bundle, tell func([]string)) (*agentv1.ApplyResponse, error) {
 	if bundle == nil {
 		return nil, nil
 	}
@@ -106,6 +106,6 @@ func apply(ctx context.Context, conn grpc.ClientConnInterface, bundle *files.Bun
 		}
 	}
 	response, err := agentv1.NewAgentServiceClient(conn).Apply(ctx, bundle.Request)
-	warn(bundle.Places.Describe(response.GetWarnings()))
+	tell(bundle.Places.Describe(response.GetWarnings()))
 	return response, bundle.Places.Explain(err)
 }

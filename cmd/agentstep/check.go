@@ -29,7 +29,7 @@ func check(ctx context.Context, t target, flows []string) error {
 	}
 	bundle.Request.ValidateOnly, bundle.Request.Advise, bundle.Request.AssumeVersions = true, true, t.server == ""
 	return t.withScratch(ctx, func(conn connection) error {
-		response, err := apply(ctx, conn, bundle)
+		response, err := apply(ctx, conn, bundle, warn)
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ func (t *target) withConfig(ctx context.Context, use func(connection) error) err
 		if config == nil && t.server == "" {
 			fmt.Fprintf(os.Stderr, "no agentstep.yaml here and no --config; using what is stored in %s\n", t.data)
 		}
-		if _, err := apply(ctx, conn, config); err != nil {
+		if _, err := apply(ctx, conn, config, warn); err != nil {
 			return err
 		}
 		return use(conn)

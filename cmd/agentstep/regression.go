@@ -44,7 +44,7 @@ func (o *replayOptions) test(ctx context.Context, paths []string) error {
 		return invalid(errors.New("there is no agentstep.yaml here to take the flow from; give --config"))
 	}
 	return o.withScratch(ctx, func(conn connection) error {
-		if _, err := apply(ctx, conn, config); err != nil {
+		if _, err := apply(ctx, conn, config, warn); err != nil {
 			return err
 		}
 		passed, worst := 0, 0

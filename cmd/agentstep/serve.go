@@ -138,9 +138,14 @@ func (o *serveOptions) serve(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 
+	logWarnings := func(warnings []string) {
+		for _, warning := range warnings {
+			log.Warn("the config has a warning", "warning", warning)
+		}
+	}
 	// The other services may still be starting.
 	for tries := 0; ; tries++ {
-		if _, err = apply(ctx, h, bundle); status.Code(err) != codes.Unavailable {
+		if _, err = apply(ctx, h, bundle, logWarnings); status.Code(err) != codes.Unavailable {
 			break
 		}
 		if tries%100 == 10 {

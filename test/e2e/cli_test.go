@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -201,4 +203,16 @@ func TestCommandsReachAServerAtOneAddress(t *testing.T) {
 		p.expect(0, "providers", "show", w.fill("@"))
 		p.expect(2, "providers", "show", w.fill("@"), "--data", "mine")
 	})
+}
+
+func TestAJSONLogHoldsTheConfigsWarnings(t *testing.T) {
+	t.Parallel()
+	p := &project{t: t, dir: t.TempDir()}
+	p.write("agentstep.yaml", "flows: [memo.yaml]")
+	p.write("memo.yaml", `{name: memo, inputSchema: {properties: {text: {}}}, steps: [{name: A, return: "{{input.memo}}"}]}`)
+	server := launch(t, anyPort, anyPort, "--log-format", "json", "--config", filepath.Join(p.dir, "agentstep.yaml"), "--data", t.TempDir())
+	defer server.stop(syscall.SIGTERM)
+	require.Eventually(t, func() bool { return strings.Contains(server.log.String(), "serving") }, patience, 10*time.Millisecond)
+	first, _, _ := strings.Cut(server.log.String(), "\n")
+	assert.Contains(t, gjson.Get(first, "warning").Str, "input.memo", first)
 }
