@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentstep/agentstep/internal/atomicfile"
+	"github.com/agentstep/agentstep/internal/host"
 	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/services/runs"
 	"github.com/agentstep/agentstep/services/tools"
@@ -31,6 +32,9 @@ func backupCommand() *cobra.Command {
 func (t *target) backUp(ctx context.Context, to string) error {
 	if t.database != "" {
 		return invalid(errors.New("back PostgreSQL up with its own tools, such as pg_dump"))
+	}
+	if !t.has(host.Runs) {
+		return invalid(fmt.Errorf("no runs are stored in %s; give --data", t.data))
 	}
 	if _, err := os.Lstat(to); err == nil {
 		return invalid(fmt.Errorf("%s exists; give a new folder", to))

@@ -71,7 +71,7 @@ Exit status: 0 passed, 1 a threshold was missed or items could not be run, 2 inv
 	flags.BoolVar(&o.calibrate, "calibrate", false, "fit the step's confidence on half of the items, judge it on the rest, and store it")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "with --calibrate, store nothing")
 	flags.Float64Var(&o.MinAccuracy, "min-accuracy", 0, "fail if a smaller `share` of the items is right")
-	flags.StringVar(&o.Level, "level", "HIGH", "the `gate` that the next two are about")
+	flags.StringVar(&o.Level, "level", "HIGH", "the `gate` that --min-coverage and --max-error are about")
 	flags.Float64Var(&o.MinCoverage, "min-coverage", 0, "fail if a smaller `share` of the items passes")
 	flags.Float64Var(&o.MaxError, "max-error", 1, "fail if a larger `share` of those that pass is wrong")
 	return command

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -21,6 +22,9 @@ func keysCommand() *cobra.Command {
 	group := t.group("keys", "Make, list and revoke API keys")
 	group.PersistentFlags().StringVar(&request.Tenant, "tenant", "", "whose keys, by `name` (default: the caller's own, or default)")
 	create := t.subcommand(group, "create NAME", "Make a key and print it, once", cobra.ExactArgs(1), needed, func(ctx context.Context, conn connection, args []string) error {
+		if request.GetScopes() == nil {
+			return invalid(errors.New("say what the key may do, as in --scope read,run"))
+		}
 		if request.Name = args[0]; life != -1 {
 			request.ExpireTime = timestamppb.New(time.Now().Add(life))
 		}

@@ -71,14 +71,12 @@ func execute() int {
 			return invalid(fromEnvironment(command.Flags()))
 		},
 	}
-	root.AddCommand(
-		initCommand(),
-		runCommand(), chatCommand(), batchCommand(), serveCommand(), checkCommand(), applyCommand(), runsCommand(),
-		replayCommand(), testCommand(), evalCommand(), labelCommand(), calibrateCommand(),
-		flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand(),
-		schemaCommand(), resolveCommand(), mcpCommand(), rotateKeyCommand(), backupCommand(), moveCommand(),
-		importCommand(), keysCommand(),
-	)
+	root.SetFlagErrorFunc(suggestFlag)
+	addSection(root, "Write flows", initCommand(), checkCommand(), resolveCommand(), schemaCommand(), importCommand())
+	addSection(root, "Run them", runCommand(), chatCommand(), batchCommand(), runsCommand(), serveCommand(), mcpCommand())
+	addSection(root, "Test and measure them", replayCommand(), testCommand(), evalCommand(), labelCommand(), calibrateCommand())
+	addSection(root, "Manage what is stored", applyCommand(), flowsCommand(), rolesCommand(), providersCommand(), connectionsCommand(), toolsCommand(), filesCommand())
+	addSection(root, "Look after a server", keysCommand(), rotateKeyCommand(), backupCommand(), moveCommand())
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -115,6 +113,8 @@ func classify(err error) exit {
 		return exit{exitInvalid, errors.New(s.Message())}
 	case codes.Unavailable:
 		return exit{exitFailed, errors.New("the server is not available: " + s.Message())}
+	case codes.Unauthenticated:
+		return exit{exitFailed, errors.New(s.Message() + "\nthis command takes the key as --token or AGENTSTEP_TOKEN")}
 	default:
 		return exit{exitFailed, errors.New(s.Message())}
 	}

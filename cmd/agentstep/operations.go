@@ -34,8 +34,8 @@ func (o *operations) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.tls.Key, "tls-key", "", "the `file` of its key")
 	flags.StringVar(&o.tls.CA, "tls-ca", "", "the `file` of the CA that signs the services' certificates, for mTLS between them; implies --auth")
 	flags.StringVar(&o.metrics, "metrics", "", "serve Prometheus metrics at this `address`, without authentication")
-	flags.StringVar(&o.logFormat, "log-format", "text", "`text` or json")
-	flags.StringVar(&o.logLevel, "log-level", "info", "debug, `info`, warn or error")
+	flags.StringVar(&o.logFormat, "log-format", "text", "the log's `format`: text or json")
+	flags.StringVar(&o.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 }
 
 // secure completes a host's config. apart says that it calls, or is called by, another process.

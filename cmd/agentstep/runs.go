@@ -32,7 +32,7 @@ type runsOptions struct {
 
 func runsCommand() *cobra.Command {
 	var o runsOptions
-	group := o.group("runs", "List, show, watch, cancel, resume and delete runs")
+	group := o.group("runs", "List, show, watch, resume, cancel, export and delete runs")
 	add := func(use, short string, args int, services []string, action func(context.Context, []string) error) *cobra.Command {
 		command := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), RunE: o.connected(services, action)}
 		group.AddCommand(command)
@@ -59,7 +59,7 @@ func runsCommand() *cobra.Command {
 	})
 	resume := add("resume RUN PENDING approve|reject|answer|retry|fail", "Give a waiting run a decision", 3, host.All, o.resume)
 	o.addressFlag(resume)
-	o.configFlag(resume)
+	resume.Flags().StringVar(&o.config, "config", "", "the config `file` that has the commands of MCP servers (default: agentstep.yaml, if there is one)")
 	resume.Flags().StringVar(&o.value, "value", "", "a reply, a call's result, or edited arguments, as `JSON` or @FILE")
 	resume.Flags().StringVar(&o.decision.Comment, "comment", "", "keep this `text` with the decision")
 	byFlag(resume, &o.decision.By)

@@ -37,8 +37,8 @@ func serveCommand() *cobra.Command {
 	o := serveOptions{addresses: map[string]*string{}}
 	command := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve gRPC and REST",
-		Long:  "Apply the config and its flows, serve gRPC and REST, and finish any runs that were cut short.",
+		Short: "Serve gRPC, REST and the console",
+		Long:  "Apply the config and its flows, serve gRPC, REST and the console, and finish any runs that were cut short.",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return o.serve(command.Context()) },
 	}
@@ -48,7 +48,7 @@ func serveCommand() *cobra.Command {
 	flags := command.Flags()
 	o.addFlags(flags)
 	flags.DurationVar(&o.heartbeat, "heartbeat", 15*time.Second, "how long a watch may be silent; keep it under a proxy's idle timeout")
-	flags.StringVar(&o.http, "http", "", "the REST `address` (default "+defaultHTTP+" with the agent service, otherwise none)")
+	flags.StringVar(&o.http, "http", "", "the `address` of REST and the console (default "+defaultHTTP+" with the agent service, otherwise none)")
 	flags.StringVar(&o.grpc, "grpc", "127.0.0.1:9090", "the gRPC `address`")
 	flags.StringSliceVar(&o.services, "services", host.All, "the `list` of services to host")
 	flags.DurationVar(&o.drain, "drain", 5*time.Second, "how long runs may go on after SIGTERM; the rest resume at the next start")

@@ -124,6 +124,8 @@ func (t *target) dial() (*grpc.ClientConn, error) {
 	address, secure := strings.CutPrefix(strings.TrimSuffix(strings.TrimPrefix(t.server, "http://"), "/"), "https://")
 	if secure || t.ca != "" {
 		identity.TLS = &rpc.Certificates{CA: t.ca}
+	} else if !strings.Contains(address, ":") { // gRPC would try port 443, without TLS
+		return nil, fmt.Errorf("--server needs a port, as in %s:9090", address)
 	}
 	if t.token != "" {
 		identity.Headers = func(context.Context) map[string]string {

@@ -49,7 +49,7 @@ func (b *Batch) readItems() (items []Item, err error) {
 	} else if info, statErr := os.Stat(b.Source); statErr == nil && info.IsDir() {
 		items, err = b.folder()
 	} else {
-		items, err = Lines(b.Source)
+		items, err = Lines(b.Source, "a folder, or a file with one JSON input on each line")
 	}
 	if err == nil && items == nil {
 		err = fmt.Errorf("%s has nothing to run", b.Source)
@@ -123,8 +123,9 @@ func readText(path string) ([]byte, error) {
 	return plaintext.Read(file)
 }
 
-// Lines returns an item for each line of a JSON Lines file that is not blank.
-func Lines(path string) (items []Item, err error) {
+// Lines returns an item for each line of a JSON Lines file that is not blank. expected tells
+// someone who gave another kind of file what to give.
+func Lines(path, expected string) (items []Item, err error) {
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		return nil, err
@@ -141,12 +142,11 @@ func Lines(path string) (items []Item, err error) {
 			items = append(items, item)
 		}
 	}
-	const expected = "expected a folder, or a file with one JSON input on each line"
 	switch whole, err := exactjson.Clean(text); {
 	case err == nil && (exactjson.IsArray(whole) || len(items) > 1):
-		return nil, fmt.Errorf("%s is one JSON value; %s", path, expected)
+		return nil, fmt.Errorf("%s is one JSON value; expected %s", path, expected)
 	case items != nil && !slices.ContainsFunc(items, func(item Item) bool { return item.err == nil }):
-		return nil, fmt.Errorf("%s: %s; its %s is %w", path, expected, items[0].Name, items[0].err)
+		return nil, fmt.Errorf("%s: expected %s; its %s is %w", path, expected, items[0].Name, items[0].err)
 	}
 	return items, nil
 }

@@ -29,10 +29,11 @@ type Case struct {
 
 // ReadDataset reads JSON Lines of input and expected, and stores the files that they name.
 func ReadDataset(ctx context.Context, services grpc.ClientConnInterface, path, step string) ([]Case, error) {
+	const expected = `a file with {"input": …, "expected": …} on each line`
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, fmt.Errorf(`%s is a folder; expected a file with {"input": …, "expected": …} on each line`, path)
+		return nil, fmt.Errorf("%s is a folder; expected %s", path, expected)
 	}
-	lines, err := batch.Lines(path)
+	lines, err := batch.Lines(path, expected)
 	if err == nil && lines == nil {
 		err = fmt.Errorf("%s is empty", path)
 	}

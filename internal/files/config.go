@@ -71,6 +71,9 @@ func readConfig(path string) (*agentv1.ConfigFile, *Document, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if exactjson.Member(document.JSON, "steps") != "" {
+		return nil, nil, fmt.Errorf("%s is a flow, not a config", path)
+	}
 	config := &agentv1.ConfigFile{}
 	return config, document, document.Decode(config)
 }

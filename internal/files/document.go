@@ -46,6 +46,9 @@ func Read(path string, usual Format) (*Document, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder, not a file", path)
+	}
 	return Parse(path, file, FormatOf(path, usual))
 }
 

@@ -127,8 +127,6 @@ func TestInvalidFilesNameFileAndLine(t *testing.T) {
 	}
 	p.write("bad.json", "{\n\"text\": 7}")
 	assert.Equal(t, "bad.json:2: text: got number, want string\n", p.expect(2, "run", "bill", "--input", "@bad.json").stderr)
-	p.expect(2, "run")
-	p.expect(2, "runs", "lsit")
 	assert.Contains(t, p.expect(2, "serve", "--grpc", ":0").stderr, "not a loopback address")
 	p.env = nil
 	assert.Contains(t, p.expect(2, "run", "bill").stderr, "agentstep.yaml:2: providers.main.apiKey: the environment variable MODEL_KEY is not set")
@@ -215,4 +213,24 @@ func TestAJSONLogHoldsTheConfigsWarnings(t *testing.T) {
 	require.Eventually(t, func() bool { return strings.Contains(server.log.String(), "serving") }, patience, 10*time.Millisecond)
 	first, _, _ := strings.Cut(server.log.String(), "\n")
 	assert.Contains(t, gjson.Get(first, "warning").Str, "input.memo", first)
+}
+
+func TestMistakesSayWhatToType(t *testing.T) {
+	t.Parallel()
+	p := &project{t: t, dir: t.TempDir()}
+	p.expect(0, "init")
+	for line, want := range map[string]string{
+		"run":                                "write: agentstep run FLOW",
+		"runs resume RUN":                    "write: agentstep runs resume RUN PENDING",
+		"runs lsit":                          `did you mean "list"?`,
+		"run receipt --inptu {}":             "did you mean --input?",
+		"runs list --sever x":                "did you mean --server?",
+		"runs list --server example.invalid": "needs a port",
+		"check flows":                        "flows is a folder",
+		"check --config flows/receipt.yaml":  "is a flow, not a config",
+		"backup copy --data nowhere":         "no runs are stored in nowhere",
+		"keys create app":                    "--scope read,run",
+	} {
+		assert.Contains(t, p.expect(2, strings.Fields(line)...).stderr, want)
+	}
 }

@@ -119,7 +119,7 @@ func TestEvalRefusesWhatItCannotMeasure(t *testing.T) {
 	p.write("total.yaml", fmt.Sprintf(totalFlow, ""))
 	const good = `{"input":{"text":"7"},"expected":{"total":"<script>alert(1)</script>"}}` + "\n"
 	for dataset, want := range map[string]string{
-		"": "is empty", "[" + good + "]": "one JSON value", good + `{"input":`: "line 2", good + `{"input":{},"expect":1}`: `line 2: it has nothing under "expected"`,
+		"": "is empty", "[" + good + "]": `one JSON value; expected a file with {"input"`, good + `{"input":`: "line 2", good + `{"input":{},"expect":1}`: `line 2: it has nothing under "expected"`,
 		`{"files":{"a":"gone.pdf"},"expected":1}`: "gone.pdf",
 	} {
 		p.write("items.jsonl", dataset)
