@@ -20,7 +20,7 @@ import (
 func filesCommand() *cobra.Command {
 	var t target
 	var out string
-	var ttl time.Duration
+	ttl := 15 * time.Minute
 	group := t.group("files", "Store files for runs to read, and get them back")
 	add := func(use, short string, action func(ctx context.Context, conn connection, arg string) error) *cobra.Command {
 		return t.subcommand(group, use, short, cobra.ExactArgs(1), []string{host.Tools}, func(ctx context.Context, conn connection, args []string) error {
@@ -61,7 +61,7 @@ func filesCommand() *cobra.Command {
 	add("link ID", "Print a signed link, as a path on the REST server", func(ctx context.Context, conn connection, id string) error {
 		link, err := toolsv1.NewFilesServiceClient(conn).SignFile(ctx, &toolsv1.SignFileRequest{Id: id, TtlSeconds: new(runstate.Milliseconds(ttl) / 1000)})
 		return t.print(link, link.GetUrl(), err)
-	}).Flags().DurationVar(&ttl, "ttl", 15*time.Minute, "how long the link works")
+	}).Flags().Var(span{&ttl}, "ttl", "how long the link works, up to 7d (default 15m)")
 	add("delete ID", "Remove a stored file", func(ctx context.Context, conn connection, id string) error {
 		deleted, err := toolsv1.NewFilesServiceClient(conn).DeleteFile(ctx, &toolsv1.DeleteFileRequest{Id: id})
 		return t.print(deleted, "deleted "+id, err)

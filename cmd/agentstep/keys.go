@@ -37,9 +37,13 @@ func keysCommand() *cobra.Command {
 		listed, err := runsv1.NewAccessServiceClient(conn).ListKeys(ctx, &runsv1.ListKeysRequest{Tenant: request.GetTenant()})
 		var rows []string
 		for _, key := range listed.GetKeys() {
-			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", key.GetId(), excerpt(key.GetName()), strings.Join(key.GetScopes(), ","), localTime(key.GetCreateTime())))
+			expires := "never"
+			if key.GetExpireTime() != nil {
+				expires = localTime(key.GetExpireTime())
+			}
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", key.GetId(), excerpt(key.GetName()), strings.Join(key.GetScopes(), ","), localTime(key.GetCreateTime()), expires))
 		}
-		return t.print(listed, table("ID\tNAME\tSCOPES\tMADE", rows), err)
+		return t.print(listed, table("ID\tNAME\tSCOPES\tMADE\tEXPIRES", rows), err)
 	})
 	t.subcommand(group, "revoke ID", "Revoke a key", cobra.ExactArgs(1), needed, func(ctx context.Context, conn connection, args []string) error {
 		revoked, err := runsv1.NewAccessServiceClient(conn).RevokeKey(ctx, &runsv1.RevokeKeyRequest{Id: args[0], Tenant: request.GetTenant()})

@@ -90,7 +90,11 @@ func (o *runsOptions) list(ctx context.Context, _ []string) error {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s", run.GetId(), localTime(run.GetCreateTime()),
 			cmp.Or(run.GetFlow(), "-"), apijson.ShortName(run.GetState()), run.GetUsage().GetTotalTokens(), progress.Cost(run.GetCost()), run.GetError().GetReason()))
 	}
-	return o.print(page, table("RUN\tSTARTED\tFLOW\tSTATE\tTOKENS\tCOST\tREASON", rows), err)
+	err = o.print(page, table("RUN\tSTARTED\tFLOW\tSTATE\tTOKENS\tCOST\tREASON", rows), err)
+	if page.GetNextPageToken() != "" && !o.json {
+		fmt.Fprintln(os.Stderr, "there are older runs; raise --limit, or give --until")
+	}
+	return err
 }
 
 func (o *runsOptions) show(ctx context.Context, args []string) error {

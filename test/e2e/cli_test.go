@@ -100,6 +100,8 @@ func TestRunShowsItsWorkAndIsStored(t *testing.T) {
 	failed(t, run, "REFUSED")
 
 	assert.Regexp(t, `(?s)bill +failed .*REFUSED\n.*bill +succeeded`, p.expect(0, "runs", "list").stdout)
+	assert.Contains(t, p.expect(0, "runs", "list", "--limit", "1").stderr, "older runs")
+	assert.Empty(t, p.expect(0, "runs", "list", "--limit", "2").stderr)
 	first := gjson.Get(p.expect(0, "runs", "list", "--state", "succeeded", "--json").stdout, "runs.0.id").Str
 	assert.Regexp(t, `(?s)prompt: Größe 1250.10.*round 2`, p.expect(0, "runs", "show", first, "--full").stdout)
 	assert.Equal(t, run.Raw, p.expect(0, "runs", "show", run.Get("id").Str, "--json").stdout)
@@ -233,4 +235,12 @@ func TestMistakesSayWhatToType(t *testing.T) {
 	} {
 		assert.Contains(t, p.expect(2, strings.Fields(line)...).stderr, want)
 	}
+}
+
+func TestALinkCanLastForDays(t *testing.T) {
+	t.Parallel()
+	p := &project{t: t, dir: t.TempDir()}
+	p.write("a.txt", "a")
+	id := strings.TrimSpace(p.expect(0, "files", "put", "a.txt").stdout)
+	assert.WithinDuration(t, time.Now().Add(48*time.Hour), p.json(0, "files", "link", id, "--ttl", "2d").Get("expireTime").Time(), patience)
 }
