@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,4 +80,37 @@ func (p *project) shell(line string) string {
 	out, err := c.Output()
 	require.NoError(p.t, err, "%s\n%s", line, &stderr)
 	return string(out)
+}
+
+var (
+	anyBlock  = regexp.MustCompile("(?ms)^```.*?^```")
+	localLink = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInSlug = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestTheDocsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
+	prose := func(path string) string {
+		page, err := os.ReadFile(path)
+		assert.NoError(t, err)
+		return anyBlock.ReplaceAllString(string(page), "")
+	}
+	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "examples/*/*.md"} {
+		pages, _ := filepath.Glob("../../" + pattern)
+		require.NotEmpty(t, pages)
+		for _, page := range pages {
+			for _, link := range localLink.FindAllStringSubmatch(prose(page), -1) {
+				target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+				if _, err := os.Stat(target); !assert.NoError(t, err, page) || link[2] == "" {
+					continue
+				}
+				var anchors []string
+				for _, title := range heading.FindAllStringSubmatch(prose(target), -1) {
+					anchors = append(anchors, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+				}
+				assert.Contains(t, anchors, link[2], "%s links to %s", page, target)
+			}
+		}
+	}
 }
