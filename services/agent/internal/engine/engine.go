@@ -182,6 +182,9 @@ func (e *Engine) spawn(r *run, begin func() error) {
 		}
 		telemetry.RunsUnderWay.Inc()
 		err := r.settle(begin)
+		if err != nil { // losing the run also cancels the call that ended it
+			err = cmp.Or(context.Cause(r.log.Context()), err)
+		}
 		telemetry.RunsUnderWay.Dec()
 		r.log.Close()
 		e.mu.Lock()
