@@ -1,7 +1,7 @@
 TOOLS := .tools/.built
 export CGO_ENABLED = 0
 
-.PHONY: build dist stubs demo test test-deps test-live chaos cluster fuzz bench lint generate check-generated breaking clean
+.PHONY: build dist stubs demo test race test-deps test-live chaos cluster fuzz bench bench-peers lint generate check-generated breaking clean
 
 build:
 	@go build -o bin/agentstep ./cmd/agentstep
@@ -16,10 +16,12 @@ stubs:
 demo:
 	@go run ./examples/invoice/demo
 
-# The race detector needs a C compiler. Without one, the same tests run without it.
-RACE := $(if $(shell command -v $(shell go env CC)),-race)
 test:
-	CGO_ENABLED=$(if $(RACE),1,0) test/with-postgres.sh go test -count=1 -timeout 20m $(RACE) ./...
+	test/with-postgres.sh go test -count=1 -timeout 20m ./...
+
+# Needs a C compiler. The detector slows servers tenfold, so tests that repeat for each topology get only one.
+race:
+	CGO_ENABLED=1 test/with-postgres.sh go test -count=1 -timeout 20m -race -short ./...
 
 # Real MCP servers and PostgreSQL with pgvector. Their tests skip without them, as the console's do
 # without chromium on the PATH.
@@ -51,8 +53,16 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit 1; \
 	done
 
-bench:
-	test/with-postgres.sh go test -timeout 30m -run '^$$' -bench . -benchtime 1s ./services/template ./services/agent/internal/confidence ./services/tools/internal/script ./test/e2e
+BENCH ?= .
+bench: build
+	go test -timeout 30m -benchtime 1x -bench '$(BENCH)' ./bench $(FLAGS)
+
+bench-peers: .tools/peers
+	$(MAKE) bench BENCH=Peers FLAGS="-python '$(CURDIR)/.tools/peers/bin/python'"
+
+.tools/peers: bench/requirements.txt
+	python3 -m venv --clear $@
+	$@/bin/pip install --quiet --disable-pip-version-check -r $<
 
 lint: $(TOOLS)
 	go vet ./...

@@ -75,7 +75,7 @@ func (i issuer) token(t testing.TB, changed jwtClaims) string {
 // eachSecured runs a test in every topology with authentication, as the operator of the tenant north.
 func eachSecured(t *testing.T, test func(*testing.T, *world, issuer)) {
 	t.Parallel()
-	for _, topology := range topologies {
+	for _, topology := range tried(topologies) {
 		t.Run(topology, func(t *testing.T) {
 			t.Parallel()
 			i := newIssuer(t)

@@ -84,7 +84,7 @@ func (b *bank) serve(w http.ResponseWriter, r *http.Request) {
 		if round == 1 {
 			next.calls = []call{{"c", b.name + "__pay", `{"run":` + quote(run) + `}`}}
 		}
-		answer, _ = chatReply(next)
+		answer, _ = next.encode(chat)
 	}
 	b.counting.Unlock()
 	time.Sleep(100 * time.Millisecond)
@@ -113,10 +113,13 @@ func (b *bank) start(n int) {
 func (b *bank) audit(woken []time.Time) (waiting, askedOnWaking int) {
 	for name, id := range b.runs {
 		run := b.get("/v1/runs/" + id + ":wait")
-		assert.LessOrEqual(b.t, b.paid[name], 1, "%s paid twice", name)
+		b.counting.Lock()
+		paid := b.paid[name]
+		b.counting.Unlock()
+		assert.LessOrEqual(b.t, paid, 1, "%s paid twice", name)
 		if run.Get("pending.0.kind").Str == "KIND_UNKNOWN_OUTCOME" {
 			waiting++
-			run = b.decide(run, 0, []string{`"decision":"retry"`, `"decision":"answer","value":"paid"`}[min(1, b.paid[name])])
+			run = b.decide(run, 0, []string{`"decision":"retry"`, `"decision":"answer","value":"paid"`}[min(1, paid)])
 		}
 		succeeded(b.t, run)
 		b.counting.Lock()

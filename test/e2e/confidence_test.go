@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 const (
@@ -124,9 +126,9 @@ func TestToolResultsAndDocumentsAreEvidenceAndNoToolIsCalledToScore(t *testing.T
 		document := func(name string, content []byte) gjson.Result {
 			return w.run(high+","+totalsSchema+`,"confidence":{"signals":["grounding"]},"documents":[{"file":"`+w.upload(name, content)+`"}]`, totals("118"))
 		}
-		assert.Equal(t, `["document","a.pdf"]`, succeeded(t, document("a.pdf", pdfOf(t, 0, "100 and 18 make 118"))).Get("confidence.fields.tax.evidence.0.[source,name]").Raw)
+		assert.Equal(t, `["document","a.pdf"]`, succeeded(t, document("a.pdf", mock.PDF(t, 0, "100 and 18 make 118"))).Get("confidence.fields.tax.evidence.0.[source,name]").Raw)
 		assert.Equal(t, `["prompt","a.txt"]`, succeeded(t, document("a.txt", []byte("100 and 18 make 118"))).Get("confidence.fields.tax.evidence.0.[source,name]").Raw)
-		assert.Contains(t, failed(t, document("a.png", pngOf(4)), "CONFIDENCE_NOT_MET"), "no text to search")
+		assert.Contains(t, failed(t, document("a.png", mock.PNG(4)), "CONFIDENCE_NOT_MET"), "no text to search")
 	})
 }
 
@@ -242,7 +244,7 @@ func TestAScoredRunReplays(t *testing.T) {
 		assert.True(t, w.replay(run, flowOf("", readingStep(`"maxTokens":99`))).Get("matches").Bool())
 		assert.Contains(t, diverges(t, w.replay(run, flowOf("", readingStep(`"confidence":{`+sumCheck+`}`)))), "output.confidence.score")
 
-		file := w.upload(w.name+".pdf", pdfOf(t, 0, "100 and 18 make 118"))
+		file := w.upload(w.name+".pdf", mock.PDF(t, 0, "100 and 18 make 118"))
 		run = w.run(high+","+totalsSchema+`,"confidence":{"signals":["grounding"]},"documents":[{"file":"`+file+`"}]`, totals("118"))
 		succeeded(t, run)
 		assert.Contains(t, w.get(pathOf(run)+":export").Get("files.0.text").Str, "make 118")

@@ -6,10 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"image"
-	"image/png"
 	"io"
-	"math/rand/v2"
 	"mime/multipart"
 	"net"
 	"net/http"
@@ -21,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"codeberg.org/go-pdf/fpdf"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -32,35 +28,8 @@ import (
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/fileref"
 	"github.com/agentstep/agentstep/internal/runstate"
+	"github.com/agentstep/agentstep/test/mock"
 )
-
-func pngOf(side int) []byte {
-	picture := image.NewGray(image.Rect(0, 0, side, side))
-	_, _ = rand.NewChaCha8([32]byte{}).Read(picture.Pix) // noise, so that it does not compress
-	var out bytes.Buffer
-	_ = png.Encode(&out, picture)
-	return out.Bytes()
-}
-
-// pdfOf makes a page for each text. A page with none has a picture, as a scan does.
-func pdfOf(t testing.TB, pictureSide int, pages ...string) []byte {
-	pdf := fpdf.New("P", "mm", "A4", "")
-	pdf.SetFont("Helvetica", "", 12)
-	for _, text := range pages {
-		if pdf.AddPage(); text == "" || strings.HasPrefix(text, "scan:") {
-			pdf.RegisterImageOptionsReader("scan", fpdf.ImageOptions{ImageType: "png"}, bytes.NewReader(pngOf(pictureSide)))
-			pdf.Image("scan", 10, 10, 190, 270, false, "", 0, "")
-		}
-		for y, line := range strings.Split(text, "\n") {
-			for x, cell := range strings.Split(line, "\t") {
-				pdf.Text(10+40*float64(x), 20+8*float64(y), pdf.UnicodeTranslatorFromDescriptor("")(cell))
-			}
-		}
-	}
-	var out bytes.Buffer
-	require.NoError(t, pdf.Output(&out))
-	return out.Bytes()
-}
 
 var encode = base64.StdEncoding.EncodeToString
 
@@ -101,7 +70,7 @@ const readsPDFs = `"model":"mock","capabilities":{"pdfs":true}`
 func TestDocumentsGoAsNativeParts(t *testing.T) {
 	eachWire(t, func(t *testing.T, w *world) {
 		w.provider(readsPDFs)
-		pdf, picture := pdfOf(t, 8, "Total 118.00"), pngOf(8)
+		pdf, picture := mock.PDF(t, 8, "Total 118.00"), mock.PNG(8)
 		run := w.run(fmt.Sprintf(`"documents":[{"file":%q},{"content":%q,"name":"till.jpg"}]`, w.upload("Größe.pdf", pdf), encode(picture)), says("Read."))
 		assert.Empty(t, succeeded(t, run).Get("warnings").Array())
 		assert.JSONEq(t, fmt.Sprintf(map[string]string{
@@ -131,11 +100,11 @@ func TestAModelIsNeverSilentlyGivenLess(t *testing.T) {
 		attach := func(name string, content []byte) gjson.Result {
 			return w.run(fmt.Sprintf(`"documents":[{"file":%q}]`, w.upload(name, content)), says("Read."))
 		}
-		run := attach("bill.pdf", pdfOf(t, 8, "Größe 42\nTotal 118.00 €", "Terms"))
+		run := attach("bill.pdf", mock.PDF(t, 8, "Größe 42\nTotal 118.00 €", "Terms"))
 		assert.Contains(t, succeeded(t, run).Get("warnings.0").Str, `only the text layer of "bill.pdf"`)
 		assert.Equal(t, "<document name=\"bill.pdf\">\n[Page 1]\nGröße 42\nTotal 118.00 €\n\n[Page 2]\nTerms\n</document>\n\nGo.", w.prompt())
 
-		succeeded(t, attach("table.pdf", pdfOf(t, 8, "Item\tDebit\tCredit\nRent\t100.00\nRefund\t\t20.00")))
+		succeeded(t, attach("table.pdf", mock.PDF(t, 8, "Item\tDebit\tCredit\nRent\t100.00\nRefund\t\t20.00")))
 		lines := strings.Split(w.prompt(), "\n")
 		assert.InDelta(t, strings.Index(lines[1], "Credit"), strings.Index(lines[3], "20.00"), 1, w.prompt())
 
@@ -152,10 +121,10 @@ trailer <</Root 1 0 R>>`
 		assert.Equal(t, "<document name=\"notes.txt\">\na\né\n</document>\n\nGo.", w.prompt())
 
 		for name, bad := range map[string]struct{ content, cause string }{
-			"scan.pdf":  {string(pdfOf(t, 8, "Cover", "")), "page 2 has no text layer"},
-			"stamp.pdf": {string(pdfOf(t, 8, "scan: with a phone")), "page 1 has no text layer"},
+			"scan.pdf":  {string(mock.PDF(t, 8, "Cover", "")), "page 2 has no text layer"},
+			"stamp.pdf": {string(mock.PDF(t, 8, "scan: with a phone")), "page 1 has no text layer"},
 			"cut.pdf":   {"%PDF-1.7\n1 0 obj", "damaged"},
-			"till.png":  {string(pngOf(8)), "qwen3 cannot read the image"},
+			"till.png":  {string(mock.PNG(8)), "qwen3 cannot read the image"},
 			"bill.docx": {"PK\x03\x04\x00\x00", "a document is a PDF"},
 			"old.txt":   {"Gr\xf6\xdfe", "save it as UTF-8"},
 		} {
@@ -169,7 +138,7 @@ trailer <</Root 1 0 R>>`
 			assert.Contains(t, failed(t, w.run(`"documents":[{`+source+`}]`), "DOCUMENT_ERROR"), cause)
 		}
 
-		id := w.upload("bill.pdf", pdfOf(t, 8, "x"))
+		id := w.upload("bill.pdf", mock.PDF(t, 8, "x"))
 		run = w.run(fmt.Sprintf(`"systemPrompt":"See %s."`, id), says("Read."))
 		assert.Contains(t, succeeded(t, run).Get("warnings.0").Str, "not given its content")
 		status, answer := w.form("/v1/agents:run", "step", `{"model":"@","prompt":"{{input.bill}}"}`, "bill=b.txt", "text")
@@ -220,7 +189,7 @@ func TestAFetchGoesOnlyWhereTheOperatorAllows(t *testing.T) {
 func TestASixMegabytePDFAndLargeResultsThroughADefaultClient(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.provider(readsPDFs)
-		conn, pdf := dial(t, w.by["agent"].grpc), pdfOf(t, 2500, "")
+		conn, pdf := dial(t, w.by["agent"].grpc), mock.PDF(t, 2500, "")
 		require.Greater(t, len(pdf), 6_000_000)
 		files := toolsv1.NewFilesServiceClient(conn)
 		file, err := fileref.Upload(t.Context(), files, "scan.pdf", "", bytes.NewReader(pdf))

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 // These tests run the examples in the five systems' own documentation, which is not ours to copy.
@@ -65,7 +67,7 @@ func TestLoopfoursOwnExample(t *testing.T) {
 		members = append(members, field.Raw+":"+map[string]string{"string": `"x"`, "number": "1250.10"}[agent.Get("outputSchema.properties."+field.Str+".type").Str])
 	}
 	answer := "{" + strings.Join(members, ",") + "}"
-	input := fmt.Sprintf(`{%s:%q}`, gjson.Get(source, "inputSchema.required.0").Raw, w.upload("bill.pdf", pdfOf(t, 0, "Total 1250.10")))
+	input := fmt.Sprintf(`{%s:%q}`, gjson.Get(source, "inputSchema.required.0").Raw, w.upload("bill.pdf", mock.PDF(t, 0, "Total 1250.10")))
 
 	flow := w.imported("loopfour", source)
 	w.model.script(says(answer))

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 func TestStepInputs(t *testing.T) {
@@ -20,12 +22,12 @@ func TestStepInputs(t *testing.T) {
 			{"name":"Rates","file":%q},
 			{"name":"Till","file":%q},
 			{"name":"Memo","value":"{{input.memo ?? null}}"}]}}]}]}`,
-			w.upload("rules.md", []byte("\uFEFFBe brief.\r\nKeep {{input}} as it is.")), w.upload("rates.json", []byte("\uFEFF{\"EUR\":1.10}\r\n")), w.upload("till.png", pngOf(4)))
+			w.upload("rules.md", []byte("\uFEFFBe brief.\r\nKeep {{input}} as it is.")), w.upload("rates.json", []byte("\uFEFF{\"EUR\":1.10}\r\n")), w.upload("till.png", mock.PNG(4)))
 		w.model.script(says("Done."))
 		output := succeeded(t, w.post("/v1/flows/@:run", `{"input":{"order":{"lines":[{"price":1250.10}]}}}`))
 		assert.Equal(t, "Rules:\nBe brief.\nKeep {{input}} as it is.\nVendor 9007199254740993.\n\n## Input Data\n\n"+
 			"### Order\n[\n  1250.10\n]\n\n### Rates\n{\n  \"EUR\": 1.10\n}\n\n### Till\n(the attached file till.png)", w.prompt())
-		assert.Contains(t, w.firstMessage().Raw, encode(pngOf(4)))
+		assert.Contains(t, w.firstMessage().Raw, encode(mock.PNG(4)))
 		assert.Equal(t, `{"n":1}`, w.toolCalls()[0].body)
 		assert.False(t, w.model.seen()[0].Get("tools").Exists())
 		assert.Empty(t, output.Get("warnings").Array())
@@ -65,7 +67,7 @@ func TestInputsAndDocumentsSurviveARestart(t *testing.T) {
 	w.tool("reserve", "write", "", answers(`"R-1"`))
 	w.tool("note", "idempotent", "", answers(`1`))
 	reserve := `"tool":{"name":"@.reserve"}`
-	path := w.start(fmt.Sprintf(`"tools":["@.note"],"inputs":[{"name":"A",%s},{"name":"B",%[1]s}],"documents":[{"content":%q}]`, reserve, encode(pngOf(4))),
+	path := w.start(fmt.Sprintf(`"tools":["@.note"],"inputs":[{"name":"A",%s},{"name":"B",%[1]s}],"documents":[{"content":%q}]`, reserve, encode(mock.PNG(4))),
 		calls("note", "{}"), reply{gate: &held}, says("Done."))
 	await(t, held.reached)
 	for len(w.events(path, "toolReturned")) < 3 {
@@ -75,7 +77,7 @@ func TestInputsAndDocumentsSurviveARestart(t *testing.T) {
 	succeeded(t, w.get(path+":wait"))
 	seen := w.model.seen()
 	assert.Equal(t, seen[1].Raw, seen[2].Raw)
-	assert.Contains(t, seen[2].Raw, encode(pngOf(4)))
+	assert.Contains(t, seen[2].Raw, encode(mock.PNG(4)))
 	assert.Equal(t, []string{"/reserve", "/reserve", "/note"}, []string{w.toolCalls()[0].uri, w.toolCalls()[1].uri, w.toolCalls()[2].uri})
 	assert.Len(t, w.toolCalls(), 3)
 }

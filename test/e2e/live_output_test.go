@@ -19,7 +19,7 @@ import (
 // trickle streams one piece of text, waits at the gate, and then ends the reply or breaks off.
 func trickle(wire string, held gate, first, rest string, breaksOff bool) reply {
 	return reply{raw: func(w http.ResponseWriter, r *http.Request) {
-		_, events := encoders[wire](says(first + rest))
+		_, events := says(first + rest).encode(wire)
 		cut := 1 + slices.IndexFunc(events, func(event string) bool { return strings.Contains(event, quote(first)) })
 		w.Header().Set("Content-Type", "text/event-stream")
 		_, _ = io.WriteString(w, "data: "+strings.Join(events[:cut], "\n\ndata: ")+"\n\n")

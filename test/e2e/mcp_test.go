@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 // mockMCP is a server that can misbehave, written without an SDK.
@@ -160,7 +162,7 @@ func TestMCPResultsReachTheModel(t *testing.T) {
 		m := newMockMCP(t, map[string]string{
 			"exact":   `{"structuredContent":` + exact + `}`,
 			"refuses": `{"isError":true,"content":[{"type":"text","text":"no such ticket, SECRET-of-mcp"}]}`,
-			"picture": `{"content":[{"type":"image","mimeType":"image/png","data":"` + encode(pngOf(8)) + `"}]}`,
+			"picture": `{"content":[{"type":"image","mimeType":"image/png","data":"` + encode(mock.PNG(8)) + `"}]}`,
 		})
 		w.mcp(m, `"headers":{"Authorization":"Bearer SECRET-of-mcp"}`)
 		run := w.run(allTools, reply{calls: []call{{"a", "@__exact", exact}, {"b", "@__refuses", ""}, {"c", "@__picture", ""}}}, says("Done."))
@@ -168,9 +170,9 @@ func TestMCPResultsReachTheModel(t *testing.T) {
 		assert.Contains(t, m.calls(), "exact"+exact)
 		assert.Equal(t, exact, w.results()[0])
 		assert.Regexp(t, "^Error: no such ticket", w.results()[1])
-		assert.NotContains(t, w.results()[2], encode(pngOf(8)))
+		assert.NotContains(t, w.results()[2], encode(mock.PNG(8)))
 		assert.Regexp(t, `"type":"(image|input_image|image_url)"`, w.model.seen()[1].lastMessage())
-		assert.Contains(t, w.model.seen()[1].lastMessage(), encode(pngOf(8)))
+		assert.Contains(t, w.model.seen()[1].lastMessage(), encode(mock.PNG(8)))
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 // reply is what the mock model says, in any wire format.
@@ -30,8 +32,6 @@ type reply struct {
 
 // call names a tool as the model knows it; @ stands for the world's name.
 type call struct{ id, name, arguments string }
-
-const absent = "absent"
 
 func says(text string) reply { return reply{text: text} }
 
@@ -109,13 +109,13 @@ func (m *mockModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		next.raw(w, r)
 		return
 	}
-	whole, events := encoders[m.wire](next)
+	whole, events := next.encode(m.wire)
 	if request.Get("stream").Bool() {
 		w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 		if next.cutShort {
 			events = events[:len(events)-3]
 		}
-		whole = "data: " + strings.Join(events, "\n\ndata: ") + "\n\n"
+		whole = mock.Stream(events)
 	} else if next.cutShort {
 		whole = whole[:len(whole)/2]
 	}
@@ -196,125 +196,12 @@ func (r modelRequest) forbidsTools() bool {
 
 func (r modelRequest) lastMessage() string { return r.history[len(r.history)-1].Raw }
 
-func quote(text string) string {
-	quoted, _ := json.Marshal(text)
-	return string(quoted)
-}
+var quote = mock.Quote
 
-// halves splits a text as a stream would.
-func halves(text string) []string {
-	runes := []rune(text)
-	return []string{quote(string(runes[:len(runes)/2])), quote(string(runes[len(runes)/2:]))}
-}
-
-func argumentsMember(c call) string {
-	if c.arguments == absent {
-		return ""
-	}
-	return `,"arguments":` + quote(c.arguments)
-}
-
-// encoders give a reply whole and as events. Each uses 100 tokens in, 40 of them cached, and 10 out.
-var encoders = map[string]func(reply) (string, []string){anthropic: anthropicReply, responses: responsesReply, chat: chatReply}
-
-func anthropicReply(r reply) (string, []string) {
-	const usage = `{"input_tokens":60,"cache_read_input_tokens":40,"output_tokens":10}`
-	var blocks []string
-	events := []string{`{"type":"message_start","message":{"model":"mock-1","usage":` + strings.Replace(usage, "10}", "1}", 1) + `}}`}
-	add := func(whole, start string, deltas ...string) {
-		events = append(events, fmt.Sprintf(`{"type":"content_block_start","index":%d,"content_block":%s}`, len(blocks), start))
-		for _, delta := range deltas {
-			events = append(events, fmt.Sprintf(`{"type":"content_block_delta","index":%d,"delta":{%s}}`, len(blocks), delta))
-		}
-		events = append(events, fmt.Sprintf(`{"type":"content_block_stop","index":%d}`, len(blocks)))
-		blocks = append(blocks, whole)
-	}
-	if h := halves(r.thinking); r.thinking != "" {
-		add(`{"type":"thinking","thinking":`+quote(r.thinking)+`,"signature":"c2ln+/=="}`, `{"type":"thinking","thinking":""}`,
-			`"thinking":`+h[0], `"thinking":`+h[1], `"signature":"c2ln+/=="`)
-	}
-	h := halves(r.text)
-	add(`{"type":"text","text":`+quote(r.text)+`}`, `{"type":"text","text":""}`, `"text":`+h[0], `"text":`+h[1])
-	stop := "end_turn"
+func (r reply) encode(wire string) (whole string, events []string) {
+	encoded := mock.Reply{Text: r.text, Thinking: r.thinking, Refusal: r.refusal, Truncated: r.truncated}
 	for _, c := range r.calls {
-		stop = "tool_use"
-		head, input := fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q`, c.id, c.name), c.arguments
-		if !json.Valid([]byte(input)) {
-			input = quote(input)
-		}
-		if h := halves(c.arguments); c.arguments == absent {
-			add(head+`}`, head+`}`)
-		} else {
-			add(head+`,"input":`+input+`}`, head+`,"input":{}}`, `"partial_json":`+h[0], `"partial_json":`+h[1])
-		}
+		encoded.Calls = append(encoded.Calls, mock.Call{ID: c.id, Name: c.name, Arguments: c.arguments})
 	}
-	if r.truncated {
-		stop = "max_tokens"
-	} else if r.refusal != "" {
-		stop = "refusal"
-	}
-	end := fmt.Sprintf(`"stop_reason":%q,"stop_details":{"explanation":%q}`, stop, r.refusal)
-	return `{"model":"mock-1","content":[` + strings.Join(blocks, ",") + `],` + end + `,"usage":` + usage + `}`,
-		append(events, `{"type":"message_delta","delta":{`+end+`},"usage":{"output_tokens":10}}`, `{"type":"message_stop"}`)
-}
-
-func responsesReply(r reply) (string, []string) {
-	var items []string
-	if r.thinking != "" {
-		items = append(items, `{"type":"reasoning","id":"rs_1","summary":[{"type":"summary_text","text":`+quote(r.thinking)+`}],"encrypted_content":"c2ln+/=="}`)
-	}
-	content := `{"type":"output_text","text":` + quote(r.text) + `}`
-	if r.refusal != "" {
-		content = `{"type":"refusal","refusal":` + quote(r.refusal) + `}`
-	}
-	items = append(items, `{"type":"message","id":"msg_1","status":"completed","role":"assistant","content":[`+content+`]}`)
-	for _, c := range r.calls {
-		items = append(items, fmt.Sprintf(`{"type":"function_call","call_id":%q,"name":%q%s}`, c.id, c.name, argumentsMember(c)))
-	}
-	status, details := "completed", "null"
-	if r.truncated {
-		status, details = "incomplete", `{"reason":"max_output_tokens"}`
-	}
-	whole := fmt.Sprintf(`{"model":"mock-1","status":%q,"error":null,"incomplete_details":%s,"output":[%s],`+
-		`"usage":{"input_tokens":100,"input_tokens_details":{"cached_tokens":40},"output_tokens":10}}`, status, details, strings.Join(items, ","))
-	events := []string{`{"type":"response.created"}`, `{"type":"response.in_progress"}`}
-	for _, half := range halves(r.text) {
-		events = append(events, `{"type":"response.output_text.delta","delta":`+half+`}`)
-	}
-	for _, item := range items {
-		events = append(events, `{"type":"response.output_item.done","item":`+item+`}`)
-	}
-	return whole, append(events, `{"type":"response.`+status+`","response":`+whole+`}`)
-}
-
-func chatReply(r reply) (string, []string) {
-	const usage = `"usage":{"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":40},"completion_tokens":10}`
-	var events, toolCalls []string
-	delta := func(members string) {
-		events = append(events, `{"model":"mock-1","choices":[{"delta":{`+members+`}}]}`)
-	}
-	message := fmt.Sprintf(`"role":"assistant","content":%s,"refusal":%q`, quote(r.text), r.refusal)
-	if r.thinking != "" {
-		thinking := `"reasoning_content":` + quote(r.thinking) + `,"extra_content":{"google":{"thought_signature":"c2ln+/=="}}`
-		message += "," + thinking
-		delta(thinking)
-	}
-	for _, half := range halves(r.text) {
-		delta(`"content":` + half)
-	}
-	delta(`"refusal":` + quote(r.refusal))
-	stop := "stop"
-	for i, c := range r.calls {
-		stop = "tool_calls"
-		toolCalls = append(toolCalls, fmt.Sprintf(`{"id":%q,"type":"function","function":{"name":%q%s}}`, c.id, c.name, argumentsMember(c)))
-		delta(fmt.Sprintf(`"tool_calls":[{"index":%d,"id":%q,"function":{"name":%q}}]`, i, c.id, c.name))
-		for _, half := range halves(strings.Replace(c.arguments, absent, "", 1)) {
-			delta(fmt.Sprintf(`"tool_calls":[{"index":%d,"function":{"arguments":%s}}]`, i, half))
-		}
-	}
-	if r.truncated {
-		stop = "length"
-	}
-	return fmt.Sprintf(`{"model":"mock-1","choices":[{"message":{%s,"tool_calls":[%s]},"finish_reason":%q}],%s}`, message, strings.Join(toolCalls, ","), stop, usage),
-		append(events, `{"choices":[{"delta":{},"finish_reason":"`+stop+`"}]}`, `{"choices":[],`+usage+`}`, "[DONE]")
+	return encoded.Encode(wire)
 }

@@ -140,7 +140,7 @@ func TestCancellingARunStopsItsChildren(t *testing.T) {
 func TestAChildWaitsOnItsRootAndSurvivesACrash(t *testing.T) {
 	eachOwnStack(t, func(t *testing.T, w *world) {
 		g := newGate()
-		w.tool("pay", "write", "", g.then(answers("1")))
+		w.tool("pay", "write", `"timeoutMs":3000,"params":["n"]`, g.then(answers("1")))
 		w.flowWith(helper, "", calls("own", `{"task":"Pay."}`), calls("pay", `{"n":1}`), says("Paid."), says("Done."))
 		root := w.post("/v1/flows/@:start", `{}`)
 		await(t, g.reached)

@@ -157,6 +157,14 @@ type stack struct {
 // topologies gets a third where there is a PostgreSQL.
 var topologies = []string{"one process", "four processes"}
 
+// tried leaves only the first with -short.
+func tried(topologies []string) []string {
+	if testing.Short() {
+		return topologies[:1]
+	}
+	return topologies
+}
+
 const cluster = "two of each on PostgreSQL"
 
 const anyPort = "127.0.0.1:0"

@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 // replay also fails the test if a tool is called, or a model without live.
@@ -233,7 +235,7 @@ func TestAnExportedRunIsAnOfflineTest(t *testing.T) {
       tools:`, 1)
 	flow = strings.Replace(flow, "inputSchema: {type: object, properties: {text: {type: string}}, required: [text]}\n", "", 1)
 	p.write("flows/bill.yaml", flow)
-	p.write("scan.png", string(pngOf(4)))
+	p.write("scan.png", string(mock.PNG(4)))
 	w.model.script(pay, says(`{"total":1250.10}`))
 	input := fmt.Sprintf(`{"text":"Größe","terms":"%s/terms.txt","other":"%[1]s/other.txt","order":{"z":9007199254740993,"a":1.50}}`, w.url)
 	id := gjson.Get(p.expect(0, "run", "bill", "--input", input, "--file", "scan=scan.png", "--allow-address", "127.0.0.1", "--json").stdout, "id").Str

@@ -14,7 +14,7 @@ import (
 
 func eachOwnStack(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	for _, topology := range topologies {
+	for _, topology := range tried(topologies) {
 		t.Run(topology, func(t *testing.T) {
 			t.Parallel()
 			test(t, newWorld(t, ownStack(t, topology), anthropic, true))

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 // router makes @-r a router over a world's own model and then a second, which it returns.
@@ -71,17 +73,17 @@ func TestARouterPicksAModelThatCanReadTheDocuments(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.provider(`"model":"qwen3"`)
 		second := w.router(anthropic, `"model":"other"`)
-		for _, content := range [][]byte{pngOf(4), pdfOf(t, 4, "Total 118.00")} {
+		for _, content := range [][]byte{mock.PNG(4), mock.PDF(t, 4, "Total 118.00")} {
 			second.script(says("Read."))
 			assert.Empty(t, succeeded(t, w.route(fmt.Sprintf(`"documents":[{"content":%q}]`, encode(content)))).Get("warnings").Array())
 			assert.Contains(t, second.seen()[0].Raw, encode(content))
 		}
 		assert.Empty(t, w.model.seen())
-		assert.Contains(t, failed(t, w.route(fmt.Sprintf(`"provider":"@","documents":[{"content":%q}]`, encode(pngOf(4)))), "DOCUMENT_ERROR"), "cannot read")
+		assert.Contains(t, failed(t, w.route(fmt.Sprintf(`"provider":"@","documents":[{"content":%q}]`, encode(mock.PNG(4)))), "DOCUMENT_ERROR"), "cannot read")
 
 		second.script(down)
 		w.model.script(says("Read."))
-		assert.Contains(t, succeeded(t, w.route(fmt.Sprintf(`"documents":[{"content":%q}]`, encode(pdfOf(t, 4, "Total 118.00"))))).Get("warnings").Raw, "text layer")
+		assert.Contains(t, succeeded(t, w.route(fmt.Sprintf(`"documents":[{"content":%q}]`, encode(mock.PDF(t, 4, "Total 118.00"))))).Get("warnings").Raw, "text layer")
 		assert.Contains(t, w.prompt(), "Total 118.00")
 	})
 }

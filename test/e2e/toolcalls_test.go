@@ -9,12 +9,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 func TestMissingArgumentsAreAnEmptyObject(t *testing.T) {
 	eachWire(t, func(t *testing.T, w *world) {
 		w.tool("ping", "read", "", answers(`"pong"`))
-		succeeded(t, w.run(allTools, reply{calls: []call{{"a", "@__ping", ""}, {"b", "@__ping", absent}, {"c", "@__ping", "null"}}}, says("Done.")))
+		succeeded(t, w.run(allTools, reply{calls: []call{{"a", "@__ping", ""}, {"b", "@__ping", mock.Absent}, {"c", "@__ping", "null"}}}, says("Done.")))
 		require.Len(t, w.toolCalls(), 3)
 		for i, sent := range w.toolCalls() {
 			assert.Equal(t, "{}", sent.body)
@@ -230,7 +232,7 @@ func TestRateLimitFailsAtOnceWhereWaitingCannotHelp(t *testing.T) {
 func TestReplyIsUsedThoughItsStreamStaysOpen(t *testing.T) {
 	eachWire(t, func(t *testing.T, w *world) {
 		held := newGate()
-		_, events := encoders[w.model.wire](says("Done."))
+		_, events := says("Done.").encode(w.model.wire)
 		succeeded(t, w.run(`"timeoutMs":300000`, reply{raw: func(rw http.ResponseWriter, r *http.Request) {
 			rw.Header().Set("Content-Type", "text/event-stream")
 			answers("data: "+strings.Join(events, "\n\ndata: ")+"\n\n")(rw, r)

@@ -18,12 +18,14 @@ import (
 	"github.com/tidwall/gjson"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 const (
-	anthropic = "anthropic"
-	responses = "openai"
-	chat      = "openai-compatible"
+	anthropic = mock.Anthropic
+	responses = mock.Responses
+	chat      = mock.Chat
 )
 
 var (
@@ -79,7 +81,7 @@ func each(t *testing.T, test func(*testing.T, *world)) { eachOf(t, topologies, t
 
 func eachOf(t *testing.T, topologies []string, test func(*testing.T, *world)) {
 	t.Parallel()
-	for _, topology := range topologies {
+	for _, topology := range tried(topologies) {
 		t.Run(topology, func(t *testing.T) {
 			t.Parallel()
 			test(t, newWorld(t, sharedStack(t, topology), chat, false))
@@ -95,7 +97,7 @@ func eachUnreplicated(t *testing.T, test func(*testing.T, *world)) {
 // eachWire is each, through every wire format, streamed and not.
 func eachWire(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	for _, topology := range topologies {
+	for _, topology := range tried(topologies) {
 		for _, wire := range wires {
 			for _, stream := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s/%s/stream=%v", topology, wire, stream), func(t *testing.T) {
