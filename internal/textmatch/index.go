@@ -3,8 +3,10 @@
 package textmatch
 
 import (
+	"bytes"
 	"hash/maphash"
 	"iter"
+	"time"
 )
 
 // Match is a span of a text, in bytes.
@@ -22,6 +24,7 @@ type Index struct {
 	spans           []Match // of the figures' entries
 	triples         *postings
 	tripleStarts    []int // in the phrase
+	glances         int
 }
 
 // New returns the index of a text.
@@ -30,26 +33,62 @@ func New(text string) *Index { return &Index{text: text} }
 // mostMatches bounds the work on a value that is everywhere.
 const mostMatches = 32
 
-// Find returns where a JSON string or number is, last first. It gives a near match only if there is no exact one.
-func (x *Index) Find(value string) []Match {
+// Value is something to look for, in any number of texts.
+type Value struct {
+	amount *amount
+	// needle is nil for what can only be a number.
+	needle *phrase
+	days   []time.Time
+	// Exact leaves out near matches of text.
+	Exact bool
+}
+
+// Parse reads a JSON string or number.
+func Parse(value string) (v Value) {
 	text, isText := textOf(value)
 	if amount, ok := parseAmount(text, isText); ok {
 		// Bare digits may be an account number, which people print in groups.
-		if matches := x.findNumber(amount); matches != nil || !isText || !allDigits(text) {
-			return matches
+		if v.amount = &amount; !isText || !allDigits(text) {
+			return v
 		}
 	}
-	if x.phrase == nil {
-		x.readWords()
+	v.needle = split(text)
+	v.days = parseDate(v.needle)
+	return v
+}
+
+// Find returns where a value is, last first. It gives a near match only if there is no exact one.
+func (x *Index) Find(v Value) (matches []Match) {
+	if v.amount != nil {
+		matches = x.findNumber(*v.amount)
 	}
-	needle := split(text)
-	if days := parseDate(needle); days != nil {
-		return x.findDate(needle, days)
-	}
-	if matches := x.findExact(needle); matches != nil {
+	if matches != nil || v.needle == nil {
 		return matches
 	}
-	return x.findNear(needle)
+	if x.phrase == nil {
+		x.phrase = split(x.text)
+	}
+	if v.days != nil {
+		return x.findDate(v.needle, v.days)
+	}
+	near := !v.Exact && shortestNear <= len(v.needle.folded) && len(v.needle.folded) <= longestNear
+	if x.byWord == nil {
+		if !near && x.glance() && !bytes.Contains(x.phrase.folded, v.needle.folded) {
+			return nil
+		}
+		x.readWords()
+	}
+	if matches = x.findExact(v.needle); matches == nil && near {
+		return x.findNear(v.needle)
+	}
+	return matches
+}
+
+// glance reports whether it still pays to scan for a value before indexing. Most texts lack most
+// values, and a scan is some fifty times quicker.
+func (x *Index) glance() bool {
+	x.glances++
+	return x.glances <= 32
 }
 
 // postings lists the entries that have each key. Entries count from 0 in the order that they are added.

@@ -3,6 +3,7 @@ package textmatch
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/cockroachdb/apd/v3"
@@ -77,6 +78,9 @@ func readNumber(to []byte, figure string, point byte) (_ []byte, valid bool) {
 	return to, true
 }
 
+// marks stand between a figure's digits. The first does so only before a group of three.
+var marks = [...]string{" ", ".", ",", "'", "’", "\u00a0", "\u202f"}
+
 // figureEnd returns the end of the digits and separators that start at a place. With spaces, it also
 // takes a space before a group of three.
 func figureEnd(text string, at int, spaces bool) int {
@@ -86,7 +90,7 @@ func figureEnd(text string, at int, spaces bool) int {
 			at++
 		}
 		next := at
-		for _, mark := range [...]string{".", ",", "'", "’", "\u00a0", "\u202f"} {
+		for _, mark := range marks[1:] {
 			if strings.HasPrefix(text[at:], mark) {
 				next += len(mark)
 			}
@@ -159,9 +163,23 @@ var (
 	signAfter  = regexp.MustCompile(`^(-| ?CR\b)`)
 )
 
+// mayHave is false only if no figure or percentage in a text can have an amount's digits.
+func mayHave(text, digits string) bool {
+	whole, fraction, _ := strings.Cut(digits, ".")
+	if fraction != "" {
+		return strings.Contains(text, "."+fraction) || strings.Contains(text, ","+fraction) || whole == "0" && strings.Contains(text, "%")
+	}
+	return strings.Contains(text, whole) || len(whole) > 3 && slices.ContainsFunc(marks[:], func(mark string) bool {
+		return strings.Contains(text, mark+whole[len(whole)-3:])
+	})
+}
+
 // findNumber ignores a minus that the value lacks, since documents print discounts either way.
 func (x *Index) findNumber(a amount) (matches []Match) {
 	if x.figures == nil {
+		if x.glance() && !mayHave(x.text, a.digits) {
+			return nil
+		}
 		x.readFigures()
 	}
 	var near []Match

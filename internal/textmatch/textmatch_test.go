@@ -57,7 +57,7 @@ func TestFind(t *testing.T) {
 		{`""`, "anything", ""},
 	} {
 		span := ""
-		if matches := textmatch.New(c.text).Find(c.value); matches != nil {
+		if matches := textmatch.New(c.text).Find(textmatch.Parse(c.value)); matches != nil {
 			if span = c.text[matches[0].Start:matches[0].End]; matches[0].Distance > 0 {
 				span = "~" + span
 			}
@@ -84,7 +84,7 @@ func TestSame(t *testing.T) {
 func FuzzFind(f *testing.F) {
 	f.Add("1 234,50 €", `a\u00fc 25.12.18 [1,234]`)
 	f.Fuzz(func(t *testing.T, value, text string) {
-		for _, m := range textmatch.New(text).Find(exactjson.Quote(value)) {
+		for _, m := range textmatch.New(text).Find(textmatch.Parse(exactjson.Quote(value))) {
 			assert.True(t, 0 <= m.Start && m.Start < m.End && m.End <= len(text), m)
 		}
 		assert.Equal(t, textmatch.Same(exactjson.Quote(value), exactjson.Quote(text)), textmatch.Same(exactjson.Quote(text), exactjson.Quote(value)))

@@ -36,26 +36,47 @@ const (
 )
 
 func split(text string) *phrase {
-	p := &phrase{text: text, folded: make([]byte, 0, len(text)), words: make([]word, 0, len(text)/5+1)}
+	folded, words := make([]byte, 0, len(text)), make([]word, 0, len(text)/5+1)
 	last := separator
 	for i, size := 0, 0; i < len(text); i += size {
-		var r rune
-		var kind class
-		if r, size, kind = fold(text[i:]); kind == separator {
+		first := plain[text[i]]
+		r, kind := rune(first.folded), first.class
+		if size = 1; r == 0 {
+			r, size, kind = fold(text[i:])
+		}
+		if kind == separator {
 			last = kind
 			continue
 		} else if kind != accent {
 			if kind != last || kind == ideograph {
-				p.words = append(p.words, word{at: offset(len(p.folded)), start: offset(i)})
+				words = append(words, word{at: offset(len(folded)), start: offset(i)})
 			}
-			p.folded, last = utf8.AppendRune(p.folded, r), kind
+			folded, last = utf8.AppendRune(folded, r), kind
+			for ; i+size < len(text) && plain[text[i+size]].class == kind; size++ {
+				folded = append(folded, plain[text[i+size]].folded)
+			}
 		}
 		if last != separator {
-			p.words[len(p.words)-1].end = offset(i + size)
+			words[len(words)-1].end = offset(i + size)
 		}
 	}
-	return p
+	return &phrase{text, folded, words}
 }
+
+type character struct {
+	folded byte
+	class  class
+}
+
+// plain has what fold gives for each byte that is a character whatever follows it.
+var plain = func() (table [256]character) {
+	for c := range byte(utf8.RuneSelf) {
+		if r, _, kind := fold(string(c)); c != '\\' {
+			table[c].folded, table[c].class = cmp.Or(byte(r), ' '), kind //nolint:gosec // ASCII
+		}
+	}
+	return table
+}()
 
 // fold reads one character. Data is often JSON, so an escape counts as what it stands for.
 func fold(text string) (r rune, size int, kind class) {
@@ -134,7 +155,6 @@ func sameFigures(a, b []byte, texts ...string) bool {
 }
 
 func (x *Index) readWords() {
-	x.phrase = split(x.text)
 	x.byWord = newPostings(len(x.phrase.words))
 	for i := range x.phrase.words {
 		x.byWord.add(x.phrase.word(i))
@@ -218,9 +238,6 @@ const (
 )
 
 func (x *Index) findNear(needle *phrase) (best []Match) {
-	if len(needle.folded) < shortestNear || len(needle.folded) > longestNear {
-		return nil
-	}
 	anchors, limit, tried := x.anchors(needle), farthest, map[int]bool{}
 	for _, a := range anchors[:min(len(anchors), mostAnchors)] {
 		a.length = min(a.length, placesPerAnchor)

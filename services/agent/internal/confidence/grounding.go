@@ -37,7 +37,7 @@ func NewPrompt(source, text string, spans []*commonv1.Span) *Source {
 	return &Source{where: &agentv1.Evidence{Source: source}, text: text, spans: spans}
 }
 
-func (s *Source) find(value string) []textmatch.Match {
+func (s *Source) find(value textmatch.Value) []textmatch.Match {
 	if s.index == nil {
 		data := s.text
 		if s.spans != nil { // blank lines in place of the author's words keep every offset
@@ -67,7 +67,7 @@ func (a *Assessment) Read(sources []*Source, unreadable bool) {
 }
 
 // search returns the best match in the first source that has the value exactly, or else the nearest.
-func (a *Assessment) search(signal, value string, name []string) (worth float64, evidence *agentv1.Evidence) {
+func (a *Assessment) search(signal string, value textmatch.Value, name []string) (worth float64, evidence *agentv1.Evidence) {
 	for _, source := range a.sources {
 		var best *textmatch.Match
 		for _, match := range source.find(value) {
@@ -114,11 +114,13 @@ func (a *Assessment) Ground() {
 		if f.kind == decided {
 			continue
 		}
-		switch worth, evidence := a.search(calibration.Grounding, f.value, f.name); {
+		value, free := textmatch.Parse(f.value), f.keys == nil || f.kind == worded
+		value.Exact = free || f.kind == written
+		switch worth, evidence := a.search(calibration.Grounding, value, f.name); {
 		case evidence != nil && worth >= supports:
 			f.note(calibration.Grounding, worth, "")
 			f.Evidence = append(f.Evidence, evidence)
-		case f.keys == nil || f.kind == worded:
+		case free:
 			a.groundFigures(f)
 		case f.kind == written:
 		case evidence != nil:
@@ -143,7 +145,7 @@ func (a *Assessment) groundFigures(f *field) {
 		if len(figure) < shortest {
 			continue
 		}
-		_, evidence := a.search(calibration.Grounding, exactjson.Quote(figure), nil)
+		_, evidence := a.search(calibration.Grounding, textmatch.Parse(exactjson.Quote(figure)), nil)
 		if evidence == nil {
 			a.notFound(f, figure)
 			return

@@ -11,6 +11,7 @@ import (
 	"github.com/agentstep/agentstep/internal/exactjson"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/schema"
+	"github.com/agentstep/agentstep/internal/textmatch"
 )
 
 // Question is a model call that gives a signal. The model also gets the step's own prompts and tool results.
@@ -67,7 +68,7 @@ func (a *Assessment) hearClaims(reply string) {
 	claims := &exactjson.Node{JSON: reply}
 	for _, f := range a.fields {
 		claimed, quote := gjson.Parse(claims.At(f.member(), "confidence").JSON).Num/100, claims.At(f.member(), "quote").JSON
-		switch _, evidence := a.search(calibration.Stated, quote, nil); {
+		switch _, evidence := a.search(calibration.Stated, textmatch.Parse(quote), nil); {
 		case evidence == nil && strings.TrimSpace(exactjson.Text(quote)) != "" && !a.unreadable && len(a.sources) > 0:
 			f.note(calibration.Stated, claimed/2, "the model's quote %s is not in the step's data", problem.Shorten(quote, 100))
 		case claimed < calibration.Levels[len(calibration.Levels)-1].Least:
