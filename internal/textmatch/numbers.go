@@ -169,9 +169,18 @@ func mayHave(text, digits string) bool {
 	if fraction != "" {
 		return strings.Contains(text, "."+fraction) || strings.Contains(text, ","+fraction) || whole == "0" && strings.Contains(text, "%")
 	}
-	return strings.Contains(text, whole) || len(whole) > 3 && slices.ContainsFunc(marks[:], func(mark string) bool {
-		return strings.Contains(text, mark+whole[len(whole)-3:])
-	})
+	// The digits stand whole, or their last group follows a mark.
+	head, group := whole[:max(0, len(whole)-3)], whole[max(0, len(whole)-3):]
+	for from := 0; ; from++ {
+		at := strings.Index(text[from:], group)
+		if at < 0 {
+			return false
+		}
+		from += at
+		if before := text[:from]; strings.HasSuffix(before, head) || slices.ContainsFunc(marks[:], func(mark string) bool { return strings.HasSuffix(before, mark) }) {
+			return true
+		}
+	}
 }
 
 // findNumber ignores a minus that the value lacks, since documents print discounts either way.

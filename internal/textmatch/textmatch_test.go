@@ -83,8 +83,15 @@ func TestSame(t *testing.T) {
 
 func FuzzFind(f *testing.F) {
 	f.Add("1 234,50 €", `a\u00fc 25.12.18 [1,234]`)
+	f.Add("1234", "1'234")
+	f.Add("0.185", "18,5 %")
 	f.Fuzz(func(t *testing.T, value, text string) {
-		for _, m := range textmatch.New(text).Find(textmatch.Parse(exactjson.Quote(value))) {
+		needle, indexed := textmatch.Parse(exactjson.Quote(value)), textmatch.New(text)
+		for range 100 { // more lookups than are answered by scanning
+			indexed.Find(needle)
+		}
+		assert.Equal(t, textmatch.New(text).Find(needle), indexed.Find(needle))
+		for _, m := range indexed.Find(needle) {
 			assert.True(t, 0 <= m.Start && m.Start < m.End && m.End <= len(text), m)
 		}
 		assert.Equal(t, textmatch.Same(exactjson.Quote(value), exactjson.Quote(text)), textmatch.Same(exactjson.Quote(text), exactjson.Quote(value)))

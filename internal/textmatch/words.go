@@ -72,7 +72,7 @@ type character struct {
 var plain = func() (table [256]character) {
 	for c := range byte(utf8.RuneSelf) {
 		if r, _, kind := fold(string(c)); c != '\\' {
-			table[c].folded, table[c].class = cmp.Or(byte(r), ' '), kind //nolint:gosec // ASCII
+			table[c].folded, table[c].class = cmp.Or(byte(r), ' '), kind
 		}
 	}
 	return table
