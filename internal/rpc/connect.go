@@ -2,12 +2,10 @@ package rpc
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"strings"
 	"time"
 
-	"github.com/fullstorydev/grpchan/inprocgrpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
@@ -15,7 +13,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/telemetry"
@@ -95,24 +92,4 @@ func Dial(address string, identity Identity) (*grpc.ClientConn, error) {
 			MinConnectTimeout: 5 * time.Second,
 		}),
 	)
-}
-
-// NewLocal returns a server and its connection in one, for services in this process.
-// Messages are copied and intercepted as on the network, but not encoded.
-func NewLocal(interceptors Interceptors) *inprocgrpc.Channel {
-	return new(inprocgrpc.Channel).
-		WithServerUnaryInterceptor(interceptors.Unary).
-		WithServerStreamInterceptor(interceptors.Stream).
-		WithCloner(inprocgrpc.CopyFunc(copyMessage))
-}
-
-func copyMessage(to, from any) error {
-	target, targetOK := to.(proto.Message)
-	source, sourceOK := from.(proto.Message)
-	if !targetOK || !sourceOK {
-		return errors.New("not a protobuf message")
-	}
-	proto.Reset(target)
-	proto.Merge(target, source)
-	return nil
 }

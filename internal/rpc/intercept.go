@@ -44,6 +44,9 @@ type Interceptors struct {
 func (i Interceptors) enter(ctx context.Context, method string) (_ context.Context, span telemetry.Span, err error) {
 	if i.Guard == nil {
 		client := inprocgrpc.ClientContext(ctx)
+		if client == nil {
+			return ctx, span, nil
+		}
 		if caller := access.Of(client); caller != nil {
 			ctx = access.With(ctx, caller)
 		}

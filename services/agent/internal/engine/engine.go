@@ -6,9 +6,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +16,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
+	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/internal/tenant"
@@ -197,10 +196,10 @@ func (e *Engine) spawn(r *run, begin func() error) {
 // settle drives the run until it has ended or waits, on disk. A fault of ours fails the
 // run, since its next owner would meet the same one.
 func (r *run) settle(begin func() error) (err error) {
-	if err = guard(begin); err == nil {
+	if err = problem.Guard(begin); err == nil {
 		leave := r.enter()
 		defer func() { leave(err) }()
-		err = guard(r.drive)
+		err = problem.Guard(r.drive)
 	}
 	if r.log.Context().Err() == nil && !runstate.Settled(r.summary.GetState()) && r.overdue() {
 		return r.expire()
@@ -221,15 +220,6 @@ func (r *run) settle(begin func() error) (err error) {
 	// Nobody can decide any more for a child that still waits.
 	_, err = r.engine.runs.CancelRun(r.log.Context(), &runsv1.CancelRunRequest{Id: r.log.RunID})
 	return err
-}
-
-func guard(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return work()
 }
 
 // load folds the stored journal.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
@@ -45,7 +46,7 @@ func fanOut(count, width int, strandAt func(int) strand) error {
 		for i := int(next.Add(1) - 1); i < count && (i < certain || !stopped.Load()); i = int(next.Add(1) - 1) {
 			s := strandAt(i)
 			s.crowded = s.crowded || width > 1
-			errs[i] = guard(func() error {
+			errs[i] = problem.Guard(func() error {
 				_, err := s.runSteps(s.steps)
 				return err
 			})

@@ -73,6 +73,23 @@ func (c *claim) args(more ...any) []any { return slices.Concat(c.key, more) }
 // Do calls send, unless that has been done for the request's key and attempt. A write goes on when
 // its caller goes away, so that the next to ask finds its outcome. An error means: ask again.
 func (l *Ledger) Do(ctx context.Context, request *toolsv1.CallToolRequest, send func(context.Context) *toolsv1.CallToolResponse) (*toolsv1.CallToolResponse, error) {
+	var response *toolsv1.CallToolResponse
+	done := make(chan error, 1)
+	go func() {
+		done <- problem.Guard(func() (err error) {
+			response, err = l.do(ctx, request, send)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return response, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (l *Ledger) do(ctx context.Context, request *toolsv1.CallToolRequest, send func(context.Context) *toolsv1.CallToolResponse) (*toolsv1.CallToolResponse, error) {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q%q%s", request.GetTool(), request.GetConnection(), exactjson.Identity(request.GetArguments())))
 	c := &claim{l, []any{tenant.Of(ctx), request.GetIdempotencyKey(), int64(request.GetAttempt())}, digest[:], rand.Text()}
 	if ctx.Err() != nil {
