@@ -10,6 +10,9 @@ const (
 	InternalMessage = 256 << 20
 	// Page keeps a page of results under the 4 MiB that gRPC clients accept by default.
 	Page = 3 << 20
+	// Commit is about the most appends in one transaction. Thousands of runs that one commit set free
+	// would all open connections at once.
+	Commit = 128
 	// Schema bounds the text of one JSON Schema.
 	Schema = 1 << 20
 	// Subschemas bounds its parts, since compiling takes time with their square.

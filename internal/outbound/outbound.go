@@ -32,6 +32,9 @@ func NewTransport() *http.Transport {
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 1024,
 		IdleConnTimeout:     50 * time.Second,
+		// Each run that waits for a model holds these. They serve headers: large bodies bypass them.
+		WriteBufferSize: 1 << 10,
+		ReadBufferSize:  2 << 10,
 	}
 }
 

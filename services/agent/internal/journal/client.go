@@ -20,6 +20,9 @@ import (
 
 const (
 	reattachEvery = 100 * time.Millisecond
+	// linger is how long events that nobody waits for are held. Most often a quick step's next ones
+	// then share their commit, and do not queue behind it.
+	linger = time.Millisecond
 	// Patience is how long callers are kept waiting for a service that is away.
 	Patience = 10 * time.Second
 )
@@ -50,6 +53,7 @@ type Client struct {
 	mu      sync.Mutex
 	logs    map[string]*Log
 	outbox  []*runsv1.Append
+	due     *time.Timer // sends the outbox
 	results []*runsv1.CallbackResult
 	drafts  []*Draft // that have something unsent
 	pulse   pulse
@@ -65,6 +69,7 @@ func NewClient(config Config) *Client {
 		done: make(chan struct{}), queued: make(chan struct{}, 1),
 		logs: map[string]*Log{}, outage: make(chan struct{}),
 	}
+	c.due = time.AfterFunc(linger, func() { signal(c.queued) })
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
 	return c
 }
@@ -168,10 +173,11 @@ func (c *Client) send(ctx context.Context, stream runsv1.JournalService_AttachCl
 		appends, drafts, results := c.outbox, c.takeDrafts(), c.results
 		pinged := c.pinged
 		c.outbox, c.results, c.pinged = nil, nil, false
+		c.due.Stop()
 		c.mu.Unlock()
 		for len(appends) > 0 || drafts != nil || results != nil || pinged {
 			count, size := 0, 0
-			for ; count < len(appends) && size < limits.Page; count++ {
+			for ; count < min(len(appends), limits.Commit) && size < limits.Page; count++ {
 				size += proto.Size(appends[count])
 			}
 			if stream.Send(&runsv1.AttachRequest{Appends: appends[:count], Drafts: drafts, CallbackResults: results}) != nil {

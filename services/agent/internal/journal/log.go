@@ -64,10 +64,12 @@ func (l *Log) Context() context.Context { return l.ctx }
 func (l *Log) Append(a *runsv1.Append) {
 	a.Epoch, a.Tenant = l.epoch, tenant.Of(l.ctx)
 	l.client.mu.Lock()
+	defer l.client.mu.Unlock()
+	if len(l.client.outbox) == 0 {
+		l.client.due.Reset(linger)
+	}
 	l.unacknowledged = append(l.unacknowledged, a)
 	l.client.outbox = append(l.client.outbox, a)
-	l.client.mu.Unlock()
-	signal(l.client.queued)
 }
 
 // waiter is told once the event with its sequence is on disk.
@@ -86,6 +88,7 @@ func (l *Log) Sync() error {
 	w := waiter{l.unacknowledged[len(l.unacknowledged)-1].GetEvents()[0].GetSequence(), make(chan struct{})}
 	l.waiters = append(l.waiters, w)
 	l.client.mu.Unlock()
+	signal(l.client.queued)
 	select {
 	case <-w.stored:
 		return nil

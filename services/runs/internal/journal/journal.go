@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/internal/telemetry"
@@ -98,7 +99,7 @@ func (j *Journal) commitLoop(ctx context.Context) {
 			return
 		case first := <-j.batches:
 			group := []batch{first}
-			for range len(j.batches) {
+			for count := len(first.appends); count < limits.Commit && len(j.batches) > 0; count += len(group[len(group)-1].appends) {
 				group = append(group, <-j.batches)
 			}
 			j.commit(context.WithoutCancel(ctx), group)
