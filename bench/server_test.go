@@ -151,7 +151,7 @@ func report(b *testing.B, unit, want string, operation func() (string, error)) {
 		out, err := operation()
 		times = append(times, time.Since(began))
 		require.NoError(b, err, unit)
-		require.True(b, strings.Contains(out, want), "%s: no %s in %.2000s", unit, want, out)
+		require.Contains(b, out, want, unit)
 	}
 	slices.Sort(times[1:])
 	b.ReportMetric(times[1+(len(times)-1)/2].Seconds()*1000, unit)

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agentstep/agentstep/test/mock"
 )
 
 // toSign starts a run that waits for a yes to a sum.
@@ -76,7 +78,7 @@ func TestConsoleReviewsAChildRunBesideItsPDF(t *testing.T) {
 		{"name":"handler","steps":[{"name":"Give","return":1}]}]}`)
 	w.model.script(says(`{"net":77,"tax":18}`), says(`{"net":77,"tax":66}`))
 	run := w.post("/v1/flows/parent:run", `{"input":{"bills":[%q,%q]}}`,
-		w.upload("a.pdf", pdfOf(t, 0, "Größe 100, tax 18")), w.upload("b.pdf", pdfOf(t, 0, "Nothing is due")))
+		w.upload("a.pdf", mock.PDF(t, 0, "Größe 100, tax 18")), w.upload("b.pdf", mock.PDF(t, 0, "Nothing is due")))
 	w.toSign("Ann") // is first in the inbox
 
 	b.open("runs/" + run.Get("id").Str)
