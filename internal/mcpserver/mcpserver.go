@@ -41,7 +41,11 @@ type Server struct {
 // New returns a server over the services.
 func New(services grpc.ClientConnInterface) *Server {
 	s := &Server{agent: agentv1.NewAgentServiceClient(services), definitions: agentv1.NewDefinitionsServiceClient(services)}
-	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "agentstep", Version: "1"}, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "agentstep", Version: "1"}, &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		// By default a proxy may give one tenant's list to the next.
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+	})
 	s.sdk.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if strings.HasPrefix(method, "tools/") {

@@ -231,6 +231,7 @@ func TestTenantsKeepTheirOwnThingsUnderTheSameNames(t *testing.T) {
 			require.NoError(t, errors.Join(err, session.Close()))
 			require.Len(t, offered.Tools, 1)
 			assert.Equal(t, "of "+name, offered.Tools[0].Description)
+			assert.Equal(t, "private", offered.CacheScope)
 		}
 		north.as("").refused(http.StatusNotFound, http.MethodPost, "/v1/flows/@/webhook?tenant=east", "{}")
 	})
