@@ -12,16 +12,33 @@ import (
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
-func (j *Journal) doJob(ctx context.Context, job store.Job) (err error) {
-	_, takers := j.present()
-	if takers == nil {
-		return store.ErrNotHere
+// jobLoop does jobs only while a worker takes runs. So a single command does none, and a replica
+// with no worker does not keep fetching those that another could do.
+func (j *Journal) jobLoop(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-j.manned:
+		}
+		shift, end := context.WithCancel(ctx)
+		j.store.Work(shift, func(ctx context.Context, job store.Job) error {
+			_, takers := j.present()
+			if takers == nil {
+				end()
+				return store.ErrNotHere
+			}
+			return j.doJob(ctx, job, takers[rand.IntN(len(takers))]) //nolint:gosec // only to spread the work
+		}, func(err error) { j.report(ctx, "cannot do timers and callbacks", err) })
+		end()
 	}
-	worker := takers[rand.IntN(len(takers))] //nolint:gosec // only to spread the work
+}
+
+func (j *Journal) doJob(ctx context.Context, job store.Job, worker *attachment) (err error) {
 	if job.Callback == nil {
 		return j.expire(ctx, job, worker.worker)
 	}
-	if err = worker.callBack(ctx, job); err != nil && ctx.Err() == nil {
+	if err = worker.callBack(ctx, job); err != nil && !errors.Is(err, store.ErrNotHere) && ctx.Err() == nil {
 		j.log.Warn("a callback failed", "run", job.RunID, "attempt", job.Attempts+1, "of", store.MostAttempts, "error", err)
 	}
 	return err
@@ -58,7 +75,7 @@ func (a *attachment) callBack(ctx context.Context, job store.Job) error {
 		}
 		return nil
 	case <-a.ctx.Done():
-		return errors.New("its worker has gone")
+		return store.ErrNotHere // no fault of the receiver, so not one of its attempts
 	case <-ctx.Done():
 		return ctx.Err()
 	}

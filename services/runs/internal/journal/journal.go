@@ -27,10 +27,10 @@ type Journal struct {
 	batches  chan batch
 	sweeps   chan struct{}
 	watchers watchers
-	// startJobs is called once a worker takes runs, so a single command does none.
-	startJobs func()
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+	// manned is signalled while a worker takes runs.
+	manned  chan struct{}
+	stop    context.CancelFunc
+	running sync.WaitGroup
 
 	mu       sync.Mutex
 	attached map[string]*attachment // by worker
@@ -54,15 +54,12 @@ func Start(s *store.Store, takeoverAfter time.Duration, log *slog.Logger) *Journ
 		store: s, log: log, takeoverAfter: takeoverAfter, stop: stop,
 		batches:     make(chan batch, 256),
 		sweeps:      make(chan struct{}, 1),
+		manned:      make(chan struct{}, 1),
 		attached:    map[string]*attachment{},
 		watchers:    watchers{byRun: map[string]map[*Watcher]bool{}, drafts: map[string]*draft{}, relays: map[string]*relay{}, toShare: make(chan struct{}, 1)},
 		unannounced: map[string]bool{},
 	}
-	j.startJobs = sync.OnceFunc(func() {
-		j.running.Go(func() {
-			s.Work(ctx, j.doJob, func(err error) { j.report(ctx, "cannot do timers and callbacks", err) })
-		})
-	})
+	j.running.Go(func() { j.jobLoop(ctx) })
 	j.running.Go(func() { j.commitLoop(ctx) })
 	j.running.Go(func() { j.sweepLoop(ctx) })
 	if takeoverAfter > 0 {

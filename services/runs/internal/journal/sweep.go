@@ -131,7 +131,7 @@ func (j *Journal) handOver(ctx context.Context, notBefore map[string]time.Time) 
 	if takers == nil {
 		return nil
 	}
-	j.startJobs()
+	signal(j.manned)
 	alive, sure, err := j.alive(ctx)
 	if err != nil || !sure {
 		return err
