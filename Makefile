@@ -17,11 +17,12 @@ demo:
 	@go run ./examples/invoice/demo
 
 test:
-	test/with-postgres.sh go test -count=1 -timeout 20m ./...
+	test/with-postgres.sh go test -count=1 -timeout 20m -parallel 4 ./...
 
-# Needs a C compiler. The detector slows servers tenfold, so tests that repeat for each topology get only one.
+# Needs a C compiler. The detector slows the binary tenfold, so tests that repeat for each topology get only one,
+# and those that mostly start commands or drive a browser are left out.
 race:
-	CGO_ENABLED=1 test/with-postgres.sh go test -count=1 -timeout 20m -race -short ./...
+	CGO_ENABLED=1 test/with-postgres.sh go test -count=1 -timeout 20m -race -short -skip 'TestConsole|Import|OwnExample|DocsExamples' ./...
 
 # Real MCP servers and PostgreSQL with pgvector. Their tests skip without them, as the console's do
 # without chromium on the PATH.
