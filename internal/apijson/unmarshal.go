@@ -2,9 +2,11 @@ package apijson
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -36,22 +38,36 @@ type decoder struct {
 
 func (d *decoder) decode(data []byte, message proto.Message) error {
 	// Duplicate keys are found below, where their path is known.
-	compact, err := jsontext.AppendFormat(make([]byte, 0, len(data)), bytes.TrimPrefix(data, []byte("\uFEFF")), jsontext.AllowDuplicateNames(true))
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	compact, err := jsontext.AppendFormat(make([]byte, 0, len(data)), data, jsontext.AllowDuplicateNames(true))
 	if err != nil {
-		return problem.At("", "%v", exactjson.Explain(err))
+		return problem.At("", "%v", exactjson.Explain(err, data))
 	}
 	d.message("", string(compact), message.ProtoReflect())
 	return d.problems.Err()
 }
 
+var standardForms = map[protoreflect.Name]string{"Timestamp": "expected a time with its zone, such as 2026-03-01T00:00:00Z"}
+
+// fewKeys names a message's keys, unless they are too many to help.
+func fewKeys(message protoreflect.MessageDescriptor) string {
+	if keys := Keys(message.Fields()); len(keys) > 0 && len(keys) <= 8 {
+		return "; its keys are " + strings.Join(keys, ", ")
+	}
+	return ""
+}
+
 func (d *decoder) message(at problem.Path, object string, message protoreflect.Message) {
 	if isStandard(message.Descriptor()) {
 		if err := protojson.Unmarshal([]byte(object), message.Interface()); err != nil {
-			d.problems.Add(at, "%v", err)
+			d.problems.Add(at, "%s", cmp.Or(standardForms[message.Descriptor().Name()], err.Error()))
 		}
 		return
 	}
-	if object == "true" && isSwitch(message.Descriptor()) || !d.expect(at, exactjson.IsObject(object), "an object", object) {
+	if object == "true" && isSwitch(message.Descriptor()) {
+		return
+	} else if !exactjson.IsObject(object) {
+		d.problems.Add(at, "%v%s", wrongType("an object", object), fewKeys(message.Descriptor()))
 		return
 	}
 	defer func() { d.depth-- }()

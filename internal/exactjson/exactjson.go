@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ import (
 func Clean[Text ~string | ~[]byte](text Text) (string, error) {
 	compact, err := jsontext.AppendFormat(make([]byte, 0, len(text)), text)
 	if err != nil {
-		return "", Explain(err)
+		return "", Explain(err, text)
 	}
 	clean := string(compact)
 	if err := checkLimits(clean); err != nil {
@@ -31,7 +32,7 @@ func Clean[Text ~string | ~[]byte](text Text) (string, error) {
 }
 
 // Explain rewords a syntax error of the JSON library for users.
-func Explain(err error) error {
+func Explain[Text ~string | ~[]byte](err error, text Text) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	if !ok {
 		return err
@@ -39,7 +40,26 @@ func Explain(err error) error {
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		return fmt.Errorf("the key %q appears twice", syntax.JSONPointer.LastToken())
 	}
-	return fmt.Errorf("not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	const reach = 200
+	cause, at := syntax.Err, min(int(syntax.ByteOffset), len(text))
+	around := string(text[max(0, at-reach):at]) + "\x00" + string(text[at:min(len(text), at+reach)])
+	for _, habit := range habits {
+		if habit.pattern.MatchString(around) {
+			cause = errors.New(habit.cause)
+		}
+	}
+	return fmt.Errorf("not valid JSON at byte %d: %w", syntax.ByteOffset, cause)
+}
+
+// habits are what people type that JSON lacks, with \x00 for the place of the error.
+var habits = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile(`(\x00,\s*|,\s*\x00)[]}]`), "a comma must not follow the last item"},
+	{regexp.MustCompile(`\x00(//|/\*|#)`), "JSON has no comments"},
+	{regexp.MustCompile("\\x00```"), "leave out the code fence"},
+	{regexp.MustCompile(`\x00['“”]`), `text needs plain double quotes (")`},
 }
 
 // ErrTooDeep reports nesting past the limit.

@@ -93,7 +93,7 @@ func CompileObject(text string) (*Schema, problem.List) {
 			seen[root], queue = true, append(append(queue, root.Ref), root.AllOf...)
 		}
 	}
-	problems.Add("type", "the root of this schema must have type: object")
+	problems.Add("type", "the root of this schema must have type: object, with its fields under properties")
 	return nil, problems
 }
 

@@ -461,7 +461,7 @@ type Failure struct {
 	// UNRESOLVED_REFERENCE, PROVIDER_ERROR, CONTEXT_OVERFLOW, TIMEOUT, TOOL_ERROR,
 	// CONNECTION_NOT_FOUND, BUDGET_EXCEEDED, DOCUMENT_ERROR, INPUT_ERROR, EXPRESSION_ERROR,
 	// SCRIPT_ERROR, REJECTED, EXPIRED, RAISED, CONFIDENCE_NOT_MET, LIMIT_EXCEEDED, CRASH_LOOP,
-	// CANCELLED or INTERNAL. Expect more.
+	// DEADLINE_EXCEEDED, CANCELLED or INTERNAL. Expect more.
 	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The cause, for people.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`

@@ -93,7 +93,7 @@ func (p *parser) expression(n *Node) {
 		n.Kind, n.Expression = Expression, parsed
 		return
 	case strings.HasPrefix(n.Text[max(0, fault.Offset-1):], "{{"), strings.HasPrefix(n.Text[fault.Offset:], "{{"):
-		fault.Message = "a mapper's strings are expressions, so leave out {{ }}, or use RENDER() for a template"
+		fault.Message = "this is an expression, so leave out {{ }}; in a mapper, RENDER() takes a template"
 	case strings.HasPrefix(fault.Message, "expected a"):
 		fault.Message += "; " + QuoteHint
 	}
