@@ -58,12 +58,13 @@ BENCH ?= .
 bench: build
 	go test -timeout 30m -benchtime 1x -bench '$(BENCH)' ./bench $(FLAGS)
 
-bench-peers: .tools/peers
+bench-peers: .tools/peers/installed
 	$(MAKE) bench BENCH=Peers FLAGS="-python '$(CURDIR)/.tools/peers/bin/python'"
 
-.tools/peers: bench/requirements.txt
-	python3 -m venv --clear $@
-	$@/bin/pip install --quiet --disable-pip-version-check -r $<
+.tools/peers/installed: bench/requirements.txt
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 lint: $(TOOLS)
 	go vet ./...

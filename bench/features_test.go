@@ -48,7 +48,7 @@ func calling(tool string, rounds, resultLines int) job {
 }
 
 func answering(members, input, answer string) job {
-	return job{steps: agent(members), input: input, replies: []mock.Reply{{Text: answer}}, want: done}
+	return job{steps: agent(members), input: input, replies: []mock.Reply{{Text: answer}}, want: done, leastSent: len(input)}
 }
 
 // looping runs a step for each line of a bill.
@@ -106,7 +106,9 @@ func features(b *testing.B) (all []feature) {
 	return append(all, []feature{
 		{"tool result lines", 2000, func(lines int) job { return calling("@.read", 1, lines) }},
 		{"template lines", 500, func(lines int) job {
-			return answering(`"prompt":"{{#each input.lines}}{{this.sku}}: {{#if this.qty > 1}}{{this.qty * this.net}}{{else}}{{this.price ?? this.net}}{{/if}}\n{{/each}}"`, bill(lines), done)
+			j := answering(`"prompt":"{{#each input.lines}}{{this.sku}}: {{#if this.qty > 1}}{{this.qty * this.net}}{{else}}{{this.price ?? this.net}}{{/if}}\n{{/each}}"`, bill(lines), done)
+			j.leastSent = lines * len("A-10000: 1.00")
+			return j
 		}},
 		{"schema fields", 50, func(fields int) job {
 			return answering(`"prompt":"Fill in.","outputSchema":[`+joined(fields, ",", func(i int) string { return fmt.Sprintf(`{"name":"f%d","description":"Box %[1]d of the form"}`, i) })+`]`,
@@ -117,12 +119,13 @@ func features(b *testing.B) (all []feature) {
 			for side*side < kilobytes*1000 {
 				side++
 			}
-			j.wire, j.file = mock.Anthropic, mock.PDF(b, side, "")
+			j.wire, j.file, j.leastSent = mock.Anthropic, mock.PDF(b, side, ""), side*side
 			return j
 		}},
 		{"PDF as text pages", 5, func(pages int) job {
 			j := answering(`"prompt":"Read.","documents":[{"file":"{{input.bill}}"}]`, "", done)
 			j.file = mock.PDF(b, 0, strings.Split(joined(pages, "\f", func(int) string { return prose(30) }), "\f")...)
+			j.leastSent = pages * len(prose(30))
 			return j
 		}},
 		{"ungated score lines", 10, scoring("")},

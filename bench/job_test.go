@@ -33,6 +33,8 @@ type job struct {
 	file                       []byte
 	// replies has one for each round.
 	replies []mock.Reply
+	// leastSent is how many bytes a request has if its prompt and documents are whole.
+	leastSent int
 	// before is called ahead of each reply.
 	before func()
 	// want is a part of the output that shows that the work was done.
@@ -67,8 +69,8 @@ func (j *job) model() http.HandlerFunc {
 		if at := bytes.LastIndex(body.Bytes(), []byte(callID)); at >= 0 {
 			_, _ = fmt.Fscan(bytes.NewReader(body.Bytes()[at+len(callID):]), &round)
 		}
-		if bytes.Count(body.Bytes(), []byte(found)) < round {
-			http.Error(w, "a tool call has failed, or its result is missing", http.StatusBadRequest)
+		if bytes.Count(body.Bytes(), []byte(found)) < round || body.Len() < j.leastSent {
+			http.Error(w, "a tool result or a part of the prompt is missing", http.StatusBadRequest)
 			return
 		} else if j.before != nil {
 			j.before()

@@ -64,7 +64,7 @@ PEERS = {"pydantic-ai": pydantic_ai, "langgraph": langgraph}
 
 async def measure(args: argparse.Namespace) -> float:
     runs = calls = 0
-    http = httpx.AsyncClient(timeout=None)
+    http = httpx.AsyncClient(timeout=None, limits=httpx.Limits(max_keepalive_connections=None))
 
     async def find(id: int) -> str:
         """Finds a bill."""
@@ -80,7 +80,7 @@ async def measure(args: argparse.Namespace) -> float:
             runs += 1
 
     async with http, PEERS[args.peer](args, find) as run:
-        await run()
+        await asyncio.gather(*(run() for _ in range(args.callers)))
         calls, began = 0, time.monotonic()
         await asyncio.gather(*(caller(run, began + args.seconds) for _ in range(args.callers)))
         if calls != runs * args.rounds:

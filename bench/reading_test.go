@@ -39,9 +39,12 @@ func BenchmarkList(b *testing.B) {
 			page, err := j.runs.ListRuns(b.Context(), &runsv1.ListRunsRequest{Flow: j.name, PageSize: 100})
 			return fmt.Sprint(len(page.GetRuns())), err
 		})
-		report(b, "REST-ms", j.name, func() (string, error) { return j.get(b.Context(), "/v1/runs?pageSize=100&flow="+j.name) })
-		report(b, "CLI-ms", j.name, func() (string, error) {
-			return cli(b.Context(), "runs", "list", "--flow", j.name, "--limit", "100", "--server", j.address)
+		counted := func(page string, err error) (string, error) {
+			return fmt.Sprint(strings.Count(page, j.name), " runs"), err
+		}
+		report(b, "REST-ms", "100 runs", func() (string, error) { return counted(j.get(b.Context(), "/v1/runs?pageSize=100&flow="+j.name)) })
+		report(b, "CLI-ms", "100 runs", func() (string, error) {
+			return counted(cli(b.Context(), "runs", "list", "--flow", j.name, "--limit", "100", "--server", j.address))
 		})
 	})
 }
@@ -63,19 +66,18 @@ func BenchmarkDataTable(b *testing.B) {
 	})
 }
 
-// BenchmarkWatch times a run of three rounds with a streamed answer of 1 KB, from when its watchers
+// BenchmarkWatch times a run of three rounds, from when its watchers
 // are attached until the last of them has seen it end.
 func BenchmarkWatch(b *testing.B) {
 	sized(b, "watchers", 100, func(b *testing.B, watchers int) {
 		var held sync.RWMutex
 		j := calling("@.read", 2, 20)
-		j.stream, j.replies[2].Text = true, `{"note":"`+strings.Repeat(done+" ", 85)+`"}`
 		j.before = func() {
 			held.RLock()
 			defer held.RUnlock()
 		}
 		watched := j.on(b, serve(b))
-		for unit, watch := range map[string]func(context.Context, string, func()) error{"gRPC-ms": watched.watchGRPC, "REST-ms": watched.watchREST} {
+		timeOne := func(watch func(context.Context, string, func()) error) time.Duration {
 			held.Lock()
 			run, err := watched.agents.StartFlow(b.Context(), &agentv1.RunFlowRequest{Name: watched.name, Input: watched.input})
 			require.NoError(b, err)
@@ -93,9 +95,10 @@ func BenchmarkWatch(b *testing.B) {
 			began := time.Now()
 			held.Unlock()
 			require.NoError(b, all.Wait())
-			b.ReportMetric(time.Since(began).Seconds()*1000, unit)
+			return time.Since(began)
 		}
-		b.ReportMetric(0, "ns/op")
+		reportMedian(b, "gRPC-ms", func() time.Duration { return timeOne(watched.watchGRPC) })
+		reportMedian(b, "REST-ms", func() time.Duration { return timeOne(watched.watchREST) })
 	})
 }
 

@@ -142,19 +142,27 @@ func (s *server) cpu(b *testing.B) time.Duration {
 	return (user + system) * 10 * time.Millisecond
 }
 
-// report times an operation, whose output must hold a text: once to warm up, and then at least three
-// times and for half a second. It reports the median in milliseconds.
+// report times an operation, whose output must hold a text.
 func report(b *testing.B, unit, want string, operation func() (string, error)) {
-	var times []time.Duration
-	for start := time.Now(); len(times) < 4 || time.Since(start) < time.Second/2; {
+	reportMedian(b, unit, func() time.Duration {
 		began := time.Now()
 		out, err := operation()
-		times = append(times, time.Since(began))
+		took := time.Since(began)
 		require.NoError(b, err, unit)
 		require.Contains(b, out, want, unit)
+		return took
+	})
+}
+
+// reportMedian measures once to warm up, and then at least three times and for half a second.
+func reportMedian(b *testing.B, unit string, measure func() time.Duration) {
+	measure()
+	var times []time.Duration
+	for start := time.Now(); len(times) < 3 || time.Since(start) < time.Second/2; {
+		times = append(times, measure())
 	}
-	slices.Sort(times[1:])
-	b.ReportMetric(times[1+(len(times)-1)/2].Seconds()*1000, unit)
+	slices.Sort(times)
+	b.ReportMetric(times[len(times)/2].Seconds()*1000, unit)
 	b.ReportMetric(0, "ns/op")
 }
 

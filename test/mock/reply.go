@@ -138,7 +138,7 @@ func responsesReply(r Reply) (string, []string) {
 }
 
 func chatReply(r Reply) (string, []string) {
-	const usage = `"usage":{"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":40},"completion_tokens":10}`
+	const usage = `"usage":{"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":40},"completion_tokens":10,"total_tokens":110}`
 	var events, toolCalls []string
 	delta := func(members string) {
 		events = append(events, `{"model":"mock-1","choices":[{"delta":{`+members+`}}]}`)
@@ -165,6 +165,6 @@ func chatReply(r Reply) (string, []string) {
 	if r.Truncated {
 		stop = "length"
 	}
-	return fmt.Sprintf(`{"model":"mock-1","choices":[{"message":{%s,"tool_calls":[%s]},"finish_reason":%q}],%s}`, message, strings.Join(toolCalls, ","), stop, usage),
+	return fmt.Sprintf(`{"id":"c","object":"chat.completion","model":"mock-1","choices":[{"index":0,"message":{%s,"tool_calls":[%s]},"finish_reason":%q}],%s}`, message, strings.Join(toolCalls, ","), stop, usage),
 		append(events, `{"choices":[{"delta":{},"finish_reason":"`+stop+`"}]}`, `{"choices":[],`+usage+`}`, "[DONE]")
 }
