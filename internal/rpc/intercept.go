@@ -6,9 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -30,6 +28,7 @@ import (
 	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // Interceptors check each request before a service sees it, and turn whatever the
@@ -103,7 +102,7 @@ func (s checkedStream) RecvMsg(request any) error {
 
 func (i Interceptors) finish(ctx context.Context, span telemetry.Span, method string, err *error) {
 	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		*err = work.Panicked(cause)
 	}
 	if *err == nil {
 		span.End("")

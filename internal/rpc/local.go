@@ -21,7 +21,7 @@ type Local struct {
 
 // NewLocal returns a Local with no services.
 func NewLocal(interceptors Interceptors) *Local {
-	streams := new(inprocgrpc.Channel).WithServerStreamInterceptor(interceptors.Stream).WithCloner(inprocgrpc.CopyFunc(copyMessage))
+	streams := new(inprocgrpc.Channel).WithServerStreamInterceptor(interceptors.Stream).WithCloner(copyOnce{})
 	return &Local{streams, map[string]func(context.Context, func(any) error) (any, error){}, interceptors.Unary}
 }
 
@@ -52,6 +52,20 @@ func (l *Local) Invoke(ctx context.Context, method string, request, response any
 		return err
 	}
 	return copyMessage(response, result)
+}
+
+// copyOnce clones a stream's message as it is sent. Nobody else has the clone, so the receiver gets its fields.
+type copyOnce struct{}
+
+func (copyOnce) Clone(message any) (any, error) { return proto.Clone(message.(proto.Message)), nil }
+
+func (copyOnce) Copy(to, from any) error {
+	proto.Reset(to.(proto.Message))
+	target := to.(proto.Message).ProtoReflect()
+	for field, value := range from.(proto.Message).ProtoReflect().Range {
+		target.Set(field, value)
+	}
+	return nil
 }
 
 func copyMessage(to, from any) error {

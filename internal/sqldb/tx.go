@@ -34,8 +34,8 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) (err error) {
 		return err
 	}
 	tx.Queries = Queries{tx.SQL, db.Shared}
+	defer func() { _ = tx.SQL.Rollback() }() // also after a panic; the first error is the cause
 	if err := change(tx); err != nil {
-		_ = tx.SQL.Rollback() // the first error is the cause
 		return err
 	}
 	return tx.SQL.Commit()

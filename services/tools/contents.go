@@ -10,6 +10,7 @@ import (
 
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/tools/internal/catalog"
 	"github.com/agentstep/agentstep/services/tools/internal/vault"
 )
@@ -46,12 +47,14 @@ func (s *Service) contents(ctx context.Context) (*contents, error) {
 	if s.trusts(h) {
 		return h.current.Load(), nil
 	}
-	h.changing.Lock()
-	defer h.changing.Unlock()
-	if s.trusts(h) {
-		return h.current.Load(), nil
-	}
-	return s.refresh(ctx, h)
+	return work.Await(ctx, func() (*contents, error) {
+		h.changing.Lock()
+		defer h.changing.Unlock()
+		if s.trusts(h) {
+			return h.current.Load(), nil
+		}
+		return s.refresh(ctx, h)
+	})
 }
 
 // refresh needs h.changing.

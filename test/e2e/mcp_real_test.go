@@ -99,6 +99,24 @@ func TestRealServersOverStdio(t *testing.T) {
 	assert.Contains(t, p.expect(1, "tools", "list", "dead.*").stderr, "no-such-folder")
 }
 
+func TestACallTimesOutThoughItsProgramHasStoppedReading(t *testing.T) {
+	t.Parallel()
+	node, _ := npm(t, filesystem)
+	p := &project{t: t, dir: t.TempDir()}
+	p.write("stuck.js", `require("readline").createInterface({input: process.stdin}).on("line", line => {
+		const {id, method} = JSON.parse(line)
+		const result = {
+			initialize: {protocolVersion: "2025-06-18", capabilities: {tools: {}}, serverInfo: {name: "stuck", version: "1"}},
+			"tools/list": {tools: [`+listed("find")+`]},
+		}[method]
+		if (id !== undefined) require("fs").writeSync(1, JSON.stringify({jsonrpc: "2.0", id, ...result ? {result} : {error: {code: -32601, message: "no"}}}) + "\n")
+		if (method == "tools/list") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120000)
+	})`)
+	p.write("agentstep.yaml", fmt.Sprintf(`connections: {stuck: {service: stuck, default: true, timeoutMs: 1000, mcp: {command: [%q, stuck.js], trustHints: true}}}`, node))
+	p.write("large.json", `{"text":"`+strings.Repeat("a", 1<<20)+`"}`)
+	assert.Contains(t, p.expect(1, "tools", "call", "stuck.find", "@large.json").stderr, "within 1s")
+}
+
 func TestTheTypeScriptClientCallsAFlow(t *testing.T) {
 	t.Parallel()
 	node, _ := npm(t, "@modelcontextprotocol/sdk")

@@ -16,10 +16,10 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	templatev1 "github.com/agentstep/agentstep/gen/agentstep/template/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
-	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/telemetry"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -181,7 +181,7 @@ func (e *Engine) spawn(r *run, begin func() error) {
 		}
 		telemetry.RunsUnderWay.Inc()
 		err := r.settle(begin)
-		if err != nil { // losing the run also cancels the call that ended it
+		if err != nil { // losing the run cancels whatever it was doing
 			err = cmp.Or(context.Cause(r.log.Context()), err)
 		}
 		telemetry.RunsUnderWay.Dec()
@@ -196,16 +196,16 @@ func (e *Engine) spawn(r *run, begin func() error) {
 // settle drives the run until it has ended or waits, on disk. A fault of ours fails the
 // run, since its next owner would meet the same one.
 func (r *run) settle(begin func() error) (err error) {
-	if err = problem.Guard(begin); err == nil {
+	if err = work.Guard(begin); err == nil {
 		leave := r.enter()
 		defer func() { leave(err) }()
-		err = problem.Guard(r.drive)
+		err = work.Guard(r.drive)
 	}
 	if r.log.Context().Err() == nil && !runstate.Settled(r.summary.GetState()) && r.overdue() {
 		return r.expire()
 	}
-	if r.log.Context().Err() != nil {
-		return context.Cause(r.log.Context())
+	if err := r.log.Context().Err(); err != nil {
+		return err
 	}
 	if err != nil {
 		r.logger().Error("run failed unexpectedly", "error", err)

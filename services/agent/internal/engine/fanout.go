@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
-	"github.com/agentstep/agentstep/internal/problem"
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
 )
 
@@ -42,11 +42,11 @@ func fanOut(count, width int, strandAt func(int) strand) error {
 	}
 	var next atomic.Int64
 	errs := make([]error, count)
-	work := func() {
+	takeTurns := func() {
 		for i := int(next.Add(1) - 1); i < count && (i < certain || !stopped.Load()); i = int(next.Add(1) - 1) {
 			s := strandAt(i)
 			s.crowded = s.crowded || width > 1
-			errs[i] = problem.Guard(func() error {
+			errs[i] = work.Guard(func() error {
 				_, err := s.runSteps(s.steps)
 				return err
 			})
@@ -61,12 +61,12 @@ func fanOut(count, width int, strandAt func(int) strand) error {
 	spawn := others.Go
 	// A replay takes them in turn, so that it is the same every time.
 	if begun, replaying := recordedStrands(count, strandAt); replaying {
-		certain, spawn = max(certain, begun), func(work func()) { work() }
+		certain, spawn = max(certain, begun), func(do func()) { do() }
 	}
 	for range min(width, count) - 1 {
-		spawn(work)
+		spawn(takeTurns)
 	}
-	work()
+	takeTurns()
 	others.Wait()
 	return gravest(errs)
 }

@@ -12,8 +12,8 @@ import (
 	agentv1 "github.com/agentstep/agentstep/gen/agentstep/agent/v1"
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	toolsv1 "github.com/agentstep/agentstep/gen/agentstep/tools/v1"
-	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/agent/internal/journal"
 	"github.com/agentstep/agentstep/services/agent/internal/model"
 	"github.com/agentstep/agentstep/services/agent/internal/plan"
@@ -57,7 +57,7 @@ func (e *Engine) play(ctx context.Context, request Request, tape *replay.Tape) (
 	r.ctx, r.plan, r.tape = ctx, request.Plan, tape
 	tape.Begin(pinned)
 	r.record(&runsv1.Event{Kind: &runsv1.Event_RunStarted{RunStarted: request.Started}})
-	err := problem.Guard(r.drive)
+	err := work.Guard(r.drive)
 	run := r.outputs.Run(r.summary)
 	if err != nil {
 		tape.Abort(err)

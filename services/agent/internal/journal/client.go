@@ -16,6 +16,7 @@ import (
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/limits"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 const (
@@ -69,7 +70,7 @@ func NewClient(config Config) *Client {
 		done: make(chan struct{}), queued: make(chan struct{}, 1),
 		logs: map[string]*Log{}, outage: make(chan struct{}),
 	}
-	c.due = time.AfterFunc(linger, func() { signal(c.queued) })
+	c.due = time.AfterFunc(linger, func() { work.Signal(c.queued) })
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
 	return c
 }
@@ -91,7 +92,7 @@ func (c *Client) Start() {
 // TakeRuns offers this process for runs that have lost their owner, or takes the offer back.
 func (c *Client) TakeRuns(takes bool) {
 	c.takesRuns.Store(takes)
-	signal(c.queued)
+	work.Signal(c.queued)
 }
 
 // Close ends the stream and, with ErrStopped, every Log's context.
@@ -197,7 +198,7 @@ func (c *Client) receive(news *runsv1.AttachResponse, healthy bool) {
 	c.mu.Lock()
 	if c.pulse.hear(news); news.GetTakeoverMs() > 0 {
 		c.pinged = true
-		signal(c.queued)
+		work.Signal(c.queued)
 	}
 	if healthy {
 		c.recovered()
@@ -226,12 +227,5 @@ func (c *Client) callBack(callback *runsv1.Callback) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.results = append(c.results, result)
-	signal(c.queued)
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
+	work.Signal(c.queued)
 }

@@ -5,6 +5,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // Draft passes a reply to watchers while it is being written. Whatever is written while the
@@ -50,7 +51,7 @@ func (d *Draft) Close() {
 func (d *Draft) queue() {
 	if c := d.log.client; !d.queued {
 		d.queued, c.drafts = true, append(c.drafts, d)
-		signal(c.queued)
+		work.Signal(c.queued)
 	}
 }
 

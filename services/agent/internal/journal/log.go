@@ -8,6 +8,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // Why a Log's context ends.
@@ -88,7 +89,7 @@ func (l *Log) Sync() error {
 	w := waiter{l.unacknowledged[len(l.unacknowledged)-1].GetEvents()[0].GetSequence(), make(chan struct{})}
 	l.waiters = append(l.waiters, w)
 	l.client.mu.Unlock()
-	signal(l.client.queued)
+	work.Signal(l.client.queued)
 	select {
 	case <-w.stored:
 		return nil

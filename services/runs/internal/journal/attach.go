@@ -14,6 +14,7 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/runstate"
 	"github.com/agentstep/agentstep/internal/telemetry"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // attachment is the stream of one worker.
@@ -42,7 +43,7 @@ func (a *attachment) change(add func(*runsv1.AttachResponse)) {
 	}
 	add(a.outbox)
 	a.mu.Unlock()
-	signal(a.posted)
+	work.Signal(a.posted)
 }
 
 func (a *attachment) post(receipt *runsv1.Receipt, assignment *runsv1.Assignment) {
@@ -68,13 +69,6 @@ func (j *Journal) ping() {
 	defer j.mu.Unlock()
 	for _, a := range j.attached {
 		a.change(func(news *runsv1.AttachResponse) { news.TakeoverMs = runstate.Milliseconds(j.takeoverAfter) })
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
 	}
 }
 
@@ -131,7 +125,7 @@ func (j *Journal) receive(a *attachment, stream runsv1.JournalService_AttachServ
 			if took := a.takesRuns.Swap(hello.GetTakesRuns()); took && !hello.GetTakesRuns() {
 				j.report(a.ctx, "cannot note that a worker is stopping", j.store.Pardon(a.ctx, a.worker))
 			}
-			signal(j.sweeps)
+			work.Signal(j.sweeps)
 		}
 		for _, one := range request.GetAppends() {
 			if one.GetSummary().GetId() == "" || len(one.GetEvents()) == 0 {
@@ -162,7 +156,7 @@ func (j *Journal) attach(a *attachment) {
 		old.end(problem.Status(codes.Aborted, "REPLACED", "the worker attached again"))
 	}
 	j.attached[worker] = a
-	signal(j.sweeps)
+	work.Signal(j.sweeps)
 }
 
 func (j *Journal) detach(a *attachment) {
@@ -170,7 +164,7 @@ func (j *Journal) detach(a *attachment) {
 	defer j.mu.Unlock()
 	if worker := a.worker; j.attached[worker] == a {
 		delete(j.attached, worker)
-		signal(j.sweeps)
+		work.Signal(j.sweeps)
 	}
 }
 

@@ -77,6 +77,9 @@ func (a *attachment) callBack(ctx context.Context, job store.Job) error {
 	case <-a.ctx.Done():
 		return store.ErrNotHere // no fault of the receiver, so not one of its attempts
 	case <-ctx.Done():
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return store.ErrNotHere
+		}
 		return ctx.Err()
 	}
 }

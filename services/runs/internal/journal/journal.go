@@ -5,6 +5,7 @@ package journal
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -95,6 +96,8 @@ func (j *Journal) commitLoop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case first := <-j.batches:
+			// On a busy machine, this lets the runs that are ready join in. On an idle one it costs nothing.
+			runtime.Gosched()
 			group := []batch{first}
 			for count := len(first.appends); count < limits.Commit && len(j.batches) > 0; count += len(group[len(group)-1].appends) {
 				group = append(group, <-j.batches)

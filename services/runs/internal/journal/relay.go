@@ -5,6 +5,7 @@ import (
 	"time"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
@@ -40,7 +41,7 @@ func (all *watchers) relay(id string) {
 	if r.draft != d {
 		r.draft, r.sent = d, 0
 	}
-	signal(all.toShare)
+	work.Signal(all.toShare)
 }
 
 // takePieces returns the text that other replicas have not been sent.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/runs/internal/store"
 )
 
@@ -57,6 +58,6 @@ func (j *Journal) tellOthers(change func()) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		change()
-		signal(j.watchers.toShare)
+		work.Signal(j.watchers.toShare)
 	}
 }

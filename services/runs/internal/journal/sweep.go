@@ -8,6 +8,7 @@ import (
 	"time"
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // beatsPerTakeover is how many signs of life a worker may miss.
@@ -61,7 +62,7 @@ func (j *Journal) beatLoop(ctx context.Context) {
 			j.inTouchSince = time.Now()
 		}
 		j.lastBeat = time.Now()
-		signal(j.sweeps)
+		work.Signal(j.sweeps)
 	})
 }
 
@@ -103,7 +104,7 @@ func (j *Journal) remindAll() {
 	for _, a := range j.attached {
 		a.reminded.Store(false)
 	}
-	signal(j.sweeps)
+	work.Signal(j.sweeps)
 }
 
 // remind tells a worker of all the runs that it owns, if an assignment may have been lost on its way.
@@ -131,7 +132,7 @@ func (j *Journal) handOver(ctx context.Context, notBefore map[string]time.Time) 
 	if takers == nil {
 		return nil
 	}
-	signal(j.manned)
+	work.Signal(j.manned)
 	alive, sure, err := j.alive(ctx)
 	if err != nil || !sure {
 		return err

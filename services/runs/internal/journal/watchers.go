@@ -11,6 +11,7 @@ import (
 
 	runsv1 "github.com/agentstep/agentstep/gen/agentstep/runs/v1"
 	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // watchers wakes the watchers of a run. They read events from the store and text from a
@@ -64,7 +65,7 @@ func (j *Journal) Watch(runID string, withText bool) *Watcher {
 		defer j.tellOthers(func() { j.newlyWatched = append(j.newlyWatched, runID) })
 	}
 	w := &Watcher{Committed: make(chan struct{}, 1), all: all, runID: runID}
-	signal(w.Committed)
+	work.Signal(w.Committed)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if withText {
@@ -127,7 +128,7 @@ func (all *watchers) announce(runID string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for w := range all.byRun[runID] {
-		signal(w.Committed)
+		work.Signal(w.Committed)
 	}
 }
 
@@ -160,7 +161,7 @@ func (all *watchers) begin(id string, d *draft) *draft {
 func (all *watchers) extend(id string, d *draft, text string) {
 	d.text.WriteString(text)
 	for w := range all.byRun[id] {
-		signal(w.Written)
+		work.Signal(w.Written)
 	}
 	all.relay(id)
 }
@@ -179,7 +180,7 @@ func (all *watchers) announceAll() (wanted []string) {
 	for id, some := range all.byRun {
 		withText := false
 		for w := range some {
-			signal(w.Committed)
+			work.Signal(w.Committed)
 			withText = withText || w.Written != nil
 		}
 		if withText {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agentstep/agentstep/internal/sqldb"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // tableQueue is the jobs of SQLite, where one process does them all.
@@ -37,10 +38,7 @@ func (*tableQueue) drop(ctx context.Context, tx *sqldb.Tx, runID string) error {
 
 func (q *tableQueue) changed() {
 	for _, wake := range q.wake {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
+		work.Signal(wake)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/agentstep/agentstep/internal/problem"
 	"github.com/agentstep/agentstep/internal/sqldb"
 	"github.com/agentstep/agentstep/internal/tenant"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 // lease is how long a process may be silent before the outcomes of its writes count as unknown.
@@ -73,20 +74,7 @@ func (c *claim) args(more ...any) []any { return slices.Concat(c.key, more) }
 // Do calls send, unless that has been done for the request's key and attempt. A write goes on when
 // its caller goes away, so that the next to ask finds its outcome. An error means: ask again.
 func (l *Ledger) Do(ctx context.Context, request *toolsv1.CallToolRequest, send func(context.Context) *toolsv1.CallToolResponse) (*toolsv1.CallToolResponse, error) {
-	var response *toolsv1.CallToolResponse
-	done := make(chan error, 1)
-	go func() {
-		done <- problem.Guard(func() (err error) {
-			response, err = l.do(ctx, request, send)
-			return err
-		})
-	}()
-	select {
-	case err := <-done:
-		return response, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return work.Await(ctx, func() (*toolsv1.CallToolResponse, error) { return l.do(ctx, request, send) })
 }
 
 func (l *Ledger) do(ctx context.Context, request *toolsv1.CallToolRequest, send func(context.Context) *toolsv1.CallToolResponse) (*toolsv1.CallToolResponse, error) {

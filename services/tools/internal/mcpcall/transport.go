@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/agentstep/agentstep/internal/work"
 	"github.com/agentstep/agentstep/services/tools/internal/action"
 	"github.com/agentstep/agentstep/services/tools/internal/httpcall"
 )
@@ -66,12 +67,23 @@ func (t *tap) Write(ctx context.Context, message jsonrpc.Message) error {
 	request, isRequest := message.(*jsonrpc.Request)
 	x := exchangeOf(ctx)
 	if x == nil || !isRequest || !request.IsCall() {
-		return t.Connection.Write(context.WithValue(ctx, exchangeKey{}, nil), message)
+		return t.write(context.WithValue(ctx, exchangeKey{}, nil), nil, message)
 	}
 	t.waiting.Store(request.ID, x)
 	x.update(func() { x.ids, x.response = append(x.ids, request.ID), nil })
-	err := t.Connection.Write(ctx, message)
-	if err == nil {
+	return t.write(ctx, x, message)
+}
+
+// write notes in x, which may be nil, whether the server can have the message.
+func (t *tap) write(ctx context.Context, x *exchange, message jsonrpc.Message) (err error) {
+	_, piped := t.transport.(*mcp.CommandTransport)
+	if piped = piped && ctx.Err() == nil; piped {
+		// The SDK waits for ever on a program that does not read, and that may yet do so.
+		_, err = work.Await(ctx, func() (any, error) { return nil, t.Connection.Write(ctx, message) })
+	} else {
+		err = t.Connection.Write(ctx, message)
+	}
+	if x != nil && (err == nil || piped && ctx.Err() != nil) {
 		x.update(func() { x.reached = true })
 	}
 	return err

@@ -3,6 +3,7 @@
 package pdftext
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/agentstep/agentstep/internal/limits"
+	"github.com/agentstep/agentstep/internal/work"
 )
 
 const (
@@ -67,7 +69,7 @@ type UnreadableError struct{ error }
 
 // Read returns the text of every page, with what is typed in its forms.
 func (r *Reader) Read(ctx context.Context, content []byte) (Text, error) {
-	pool, err := r.pool()
+	pool, err := work.Await(ctx, r.pool)
 	if err != nil {
 		return Text{}, err
 	}
@@ -75,27 +77,17 @@ func (r *Reader) Read(ctx context.Context, content []byte) (Text, error) {
 	if err != nil {
 		return Text{}, err
 	}
-	var text Text
-	done := make(chan error, 1)
-	go func() {
-		read, err := (&document{Pdfium: instance}).read(content)
-		text = read
-		done <- err
-	}()
-	select {
-	case err = <-done:
-		_ = instance.Close() // it is discarded either way
-		if err != nil {
-			return Text{}, UnreadableError{err}
-		}
-		return text, nil
-	case <-time.After(timeout):
-		err = UnreadableError{fmt.Errorf("reading it takes longer than the limit of %v", timeout)}
-	case <-ctx.Done():
-		err = ctx.Err()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	text, err := work.Await(limited, func() (Text, error) { return (&document{Pdfium: instance}).read(content) })
+	if limited.Err() != nil {
+		_ = instance.Kill()
+		return Text{}, cmp.Or[error](ctx.Err(), UnreadableError{fmt.Errorf("reading it takes longer than the limit of %v", timeout)})
 	}
-	_ = instance.Kill()
-	return Text{}, err
+	if _ = instance.Close(); err != nil { // it is discarded either way
+		return Text{}, UnreadableError{err}
+	}
+	return text, nil
 }
 
 type document struct {
