@@ -3,7 +3,6 @@
 package textmatch
 
 import (
-	"bytes"
 	"hash/maphash"
 	"iter"
 	"time"
@@ -23,7 +22,8 @@ type Index struct {
 	byWord, figures *postings
 	spans           []Match // of the figures' entries
 	triples         *postings
-	tripleStarts    []int // in the phrase
+	tripleStarts    []int  // in the phrase
+	letters         []byte // the phrase's folded text, until there is a phrase
 	glances         int
 }
 
@@ -65,17 +65,17 @@ func (x *Index) Find(v Value) (matches []Match) {
 	if matches != nil || v.needle == nil {
 		return matches
 	}
+	near := !v.Exact && shortestNear <= len(v.needle.folded) && len(v.needle.folded) <= longestNear
 	if x.phrase == nil {
-		x.phrase = split(x.text)
+		if v.days == nil && !near && x.glance() && !x.hasLetters(v.needle) {
+			return nil
+		}
+		x.phrase, x.letters = split(x.text), nil
 	}
 	if v.days != nil {
 		return x.findDate(v.needle, v.days)
 	}
-	near := !v.Exact && shortestNear <= len(v.needle.folded) && len(v.needle.folded) <= longestNear
 	if x.byWord == nil {
-		if !near && x.glance() && !bytes.Contains(x.phrase.folded, v.needle.folded) {
-			return nil
-		}
 		x.readWords()
 	}
 	if matches = x.findExact(v.needle); matches == nil && near {

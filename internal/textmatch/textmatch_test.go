@@ -83,10 +83,12 @@ func TestSame(t *testing.T) {
 
 func FuzzFind(f *testing.F) {
 	f.Add("1 234,50 €", `a\u00fc 25.12.18 [1,234]`)
+	f.Add("Müller AG", `x mu\u0308l-ler\nag`)
 	f.Add("1234", "1'234")
 	f.Add("0.185", "18,5 %")
 	f.Fuzz(func(t *testing.T, value, text string) {
 		needle, indexed := textmatch.Parse(exactjson.Quote(value)), textmatch.New(text)
+		needle.Exact = len(text)%2 == 0
 		for range 100 { // more lookups than are answered by scanning
 			indexed.Find(needle)
 		}

@@ -63,6 +63,25 @@ func split(text string) *phrase {
 	return &phrase{text, folded, words}
 }
 
+// hasLetters reports whether the text has a value's letters and digits in a row. Leaving out where
+// words end spares it a mispredicted branch for each.
+func (x *Index) hasLetters(needle *phrase) bool {
+	if x.letters == nil {
+		letters := make([]byte, 0, len(x.text)+1)
+		for i, size := 0, 0; i < len(x.text); i += size {
+			if c := plain[x.text[i]]; c.folded != 0 {
+				letters, size = append(letters, c.folded)[:len(letters)+int(min(c.class, 1))], 1
+			} else if r, length, kind := fold(x.text[i:]); kind != separator && kind != accent {
+				letters, size = utf8.AppendRune(letters, r), length
+			} else {
+				size = length
+			}
+		}
+		x.letters = letters
+	}
+	return bytes.Contains(x.letters, needle.folded)
+}
+
 type character struct {
 	folded byte
 	class  class

@@ -4,6 +4,7 @@ package model
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -151,5 +152,9 @@ func appendItem(body []byte, start string) []byte {
 
 // appendText adds a quoted text and what follows it.
 func appendText(body []byte, text, then string) []byte {
+	// append grows a large slice by a quarter, which would copy a long history five times over.
+	if need := len(text) + len(text)/8; len(body) > 16<<10 && cap(body)-len(body) < need {
+		body = slices.Grow(body, len(body)+need)
+	}
 	return append(exactjson.AppendQuote(body, text), then...)
 }
