@@ -33,6 +33,7 @@ type server struct {
 	address, url  string
 	agents        agentv1.AgentServiceClient
 	runs          runsv1.RunsServiceClient
+	tools         toolsv1.ToolsServiceClient
 	files         toolsv1.FilesServiceClient
 	pooledClients *http.Client
 }
@@ -56,7 +57,7 @@ func serve(b *testing.B, flags ...string) *server {
 	b.Cleanup(func() { _ = conn.Close() })
 	return &server{
 		command.Process.Pid, addresses[1], "http://" + addresses[2],
-		agentv1.NewAgentServiceClient(conn), runsv1.NewRunsServiceClient(conn), toolsv1.NewFilesServiceClient(conn),
+		agentv1.NewAgentServiceClient(conn), runsv1.NewRunsServiceClient(conn), toolsv1.NewToolsServiceClient(conn), toolsv1.NewFilesServiceClient(conn),
 		&http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}},
 	}
 }
