@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -147,8 +148,9 @@ func (p *process) stop(signal syscall.Signal) {
 type stack struct {
 	data string
 	// storage is the flags that say where the data is.
-	storage []string
-	by      map[string]*process
+	storage   []string
+	by        map[string]*process
+	restarted *atomic.Bool
 	// token and tls are what its REST requests use, if they are set.
 	token string
 	tls   *tls.Config
@@ -174,7 +176,7 @@ func startStack(t testing.TB, topology string, flags ...string) *stack {
 	t.Helper()
 	data, err := os.MkdirTemp(scratch, "data")
 	require.NoError(t, err)
-	s, replicas := &stack{data: data, storage: []string{"--data", data}, by: map[string]*process{}}, []string{""}
+	s, replicas := &stack{data: data, storage: []string{"--data", data}, by: map[string]*process{}, restarted: new(atomic.Bool)}, []string{""}
 	if topology == cluster {
 		s.storage, replicas = append(s.storage, "--database", sqldbtest.Postgres(t)), append(replicas, "2")
 	}
@@ -218,6 +220,7 @@ func ownStack(t testing.TB, topology string, flags ...string) *stack {
 func (s *stack) restart(t testing.TB, service string, signal syscall.Signal) {
 	t.Helper()
 	old := s.by[service]
+	s.restarted.Store(true)
 	old.stop(signal)
 	s.by[service] = serve(t, old.grpc, old.http, old.args...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -100,7 +101,7 @@ func TestRestartOfTheRunsServiceDisturbsNoRun(t *testing.T) {
 
 func TestTerminationLeavesALongRunToTheNextStart(t *testing.T) {
 	t.Parallel()
-	s := &stack{by: map[string]*process{"agent": serve(t, anyPort, anyPort, "--data", t.TempDir(), "--drain", "50ms")}}
+	s := &stack{restarted: new(atomic.Bool), by: map[string]*process{"agent": serve(t, anyPort, anyPort, "--data", t.TempDir(), "--drain", "50ms")}}
 	w, thinking := newWorld(t, s, chat, false), newGate()
 	path := w.start("", reply{gate: &thinking}, says("Done."))
 	await(t, thinking.reached)

@@ -150,6 +150,11 @@ func (s *stack) send(request *http.Request) (*http.Response, error) {
 func (w *world) ok(method, path, body string) gjson.Result {
 	w.t.Helper()
 	status, answer := w.request(method, path, body)
+	// The gateway takes a moment to find a service that has been restarted.
+	for end := time.Now().Add(patience); status == http.StatusServiceUnavailable && w.restarted.Load() && strings.HasPrefix(answer.Get("message").Str, "cannot reach the") && time.Now().Before(end); {
+		time.Sleep(20 * time.Millisecond)
+		status, answer = w.request(method, path, body)
+	}
 	require.Equal(w.t, http.StatusOK, status, answer.Raw)
 	return answer
 }
