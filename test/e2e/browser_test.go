@@ -120,6 +120,14 @@ func (b *browser) count(selector string) int {
 	return evaluate[int](b, "document.querySelectorAll(%s).length", quote(selector))
 }
 
+// holdRequests keeps back the page's requests whose path has a text, until they are released.
+func (b *browser) holdRequests(text string) (release func()) {
+	b.t.Helper()
+	evaluate[bool](b, `((send, held) => Boolean(window.fetch = async (route, options) => (route.includes(%s) && await held, send(route, options))))(
+		fetch, new Promise(go => window.release = go))`, quote(text))
+	return func() { evaluate[bool](b, "!release()") }
+}
+
 // answerDialogs gives this answer to each confirm() until the console is opened anew.
 func (b *browser) answerDialogs(yes bool) {
 	b.t.Helper()

@@ -86,10 +86,12 @@ func TestConsoleReviewsAChildRunBesideItsPDF(t *testing.T) {
 	b.click(".span.call", "waits")
 	b.click(".facts a", "")
 	b.see("main", "child of")
+	release := b.holdRequests("/text")
 	b.click("a", "Decide in the inbox")
-	b.see(".sources pre", "Größe")
 	b.click(labelled("tax"), "")
+	release()
 	assert.Equal(t, "18", b.see("mark.focused", ""))
+	b.see(".sources pre", "Größe")
 	b.fill("net", "100")
 	b.click("button", "Approve with changes")
 

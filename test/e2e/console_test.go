@@ -121,9 +121,9 @@ func TestConsoleCompletesWhileSuggestionsAreOnTheirWay(t *testing.T) {
 	b.open("flows/" + w.name)
 	b.fill("Prompt", "{{input.")
 	b.see("[role=option]", "input.order")
-	evaluate[bool](b, `(send => Boolean(window.fetch = async (...request) => (await held, send(...request))))(fetch, window.held = new Promise(go => window.release = go))`)
+	release := b.holdRequests("")
 	b.press("o" + kb.Tab)
-	evaluate[bool](b, "!release()")
+	release()
 	b.see(".completing:not(:has([role=option])):has(.prompt)", "")
 	assert.Equal(t, "{{input.order}}", b.value("Prompt"))
 }

@@ -35,6 +35,8 @@ export function sourcesView(pass, confidence) {
 	const prompt = pass.last("promptResolved");
 	const evidence = Object.entries(confidence?.fields ?? {}).flatMap(([field, scored]) => scored.evidence.map((one) => ({ ...one, field })));
 	const fields = Object.keys(confidence?.fields ?? {});
+	/** @type {string | undefined} A field can be chosen before a document's text has arrived. */
+	let chosen;
 
 	/** @param {string} text @param {(one: Evidence) => boolean} isHere @param {Span[]} [inserted] */
 	function block(text, isHere, inserted) {
@@ -68,7 +70,10 @@ export function sourcesView(pass, confidence) {
 		);
 	const pdfs = prompt?.attachments.filter(({ mimeType }) => mimeType === "application/pdf") ?? [];
 	const documents = [...new Map([...pdfs, ...evidence].flatMap(({ file, name }) => (file ? [[file, name]] : [])))].map(([file, name]) =>
-		section(`Text of ${name}`, later(textOf(file))),
+		section(
+			`Text of ${name}`,
+			later(textOf(file), () => chosen === undefined || focus(chosen)),
+		),
 	);
 	const node = h("div.stack.sources");
 	if (prompt) {
@@ -93,6 +98,7 @@ export function sourcesView(pass, confidence) {
 
 	/** @param {string} field */
 	function focus(field) {
+		chosen = field;
 		for (const mark of node.querySelectorAll("mark.focused")) mark.classList.remove("focused");
 		const marks = node.querySelectorAll(`mark.field-${fields.indexOf(field)}`);
 		for (const mark of marks) mark.classList.add("focused");

@@ -57,10 +57,13 @@ export function action(label, errors, work, kind = "plain") {
 	return button;
 }
 
-/** Holds a place for what is still being fetched. @param {Promise<Child>} content */
-export function later(content) {
+/** Holds a place for what is still being fetched. @param {Promise<Child>} content @param {() => void} [onShown] */
+export function later(content, onShown) {
 	const node = h("div.stack", h("p.muted", "Loading…"));
-	content.catch(errorNote).then((child) => fill(node, child));
+	content
+		.catch(errorNote)
+		.then((child) => fill(node, child))
+		.then(onShown);
 	return node;
 }
 
