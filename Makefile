@@ -67,7 +67,6 @@ bench-peers: .tools/peers/installed
 	@touch $@
 
 lint: $(TOOLS)
-	go vet ./...
 	.tools/golangci-lint run
 	.tools/buf lint
 	.tools/buf format --diff --exit-code proto

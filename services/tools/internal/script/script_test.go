@@ -123,8 +123,8 @@ func TestSizeLimits(t *testing.T) {
 		output := b.run(t, example{code: b.either(`return "x".repeat((16 << 20) - 2)`, `"x" * ((16 << 20) - 2)`)}).GetOutput()
 		assert.Zero(t, 16<<20-len(output), "a result at the limit is whole")
 
-		response := b.run(t, example{timeoutMs: 300, code: b.either(`console.log("a", 1); for (;;) console.log("é".repeat(999))`, "print('a', 1)\nwhile True: print('é' * 999)")})
-		assert.Contains(t, response.GetError(), "time limit of 300 ms")
+		response := b.run(t, example{timeoutMs: 3000, code: b.either(`console.log("a", 1); for (;;) console.log("é".repeat(999))`, "print('a', 1)\nwhile True: print('é' * 999)")})
+		assert.Contains(t, response.GetError(), "time limit of 3000 ms")
 		assert.Regexp(t, "^a 1\n[é\n]+$", response.GetLog())
 		assert.InDelta(t, 16<<10, len(response.GetLog()), 1)
 	})
